@@ -1,0 +1,183 @@
+//! The two ways to lay a few rows out in vectors, behind one set of operations.
+//!
+//! Row-wise maths is written once, as a loop over the lines of a *strip*. A strip is sixteen rows with one
+//! line per column, or one row with sixteen columns per line. The first wastes no lane on narrow rows and
+//! needs no horizontal sums; the second wastes none on a single row.
+
+use std::ops::Range;
+
+use super::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    RowsInLanes,
+    /// Row-major, with each row padded to whole lines.
+    ColumnsInLanes,
+}
+
+impl Order {
+    /// The order that processes fewer lanes for this shape.
+    pub fn best_for(rows: usize, columns: usize) -> Self {
+        const HORIZONTAL_COST: usize = 24;
+        let across = rows.next_multiple_of(LANES) * columns;
+        let along = rows * (columns.next_multiple_of(LANES) + HORIZONTAL_COST);
+        if across < along { Self::RowsInLanes } else { Self::ColumnsInLanes }
+    }
+}
+
+/// The shape and order of a buffer of lines.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grid {
+    pub order: Order,
+    pub rows: usize,
+    pub columns: usize,
+}
+
+impl Grid {
+    pub fn new(order: Order, rows: usize, columns: usize) -> Self {
+        Self { order, rows, columns }
+    }
+
+    pub fn with_columns(self, columns: usize) -> Self {
+        Self { columns, ..self }
+    }
+
+    #[inline(always)]
+    pub fn strips(self) -> usize {
+        match self.order {
+            Order::RowsInLanes => lines_for(self.rows),
+            Order::ColumnsInLanes => self.rows,
+        }
+    }
+
+    #[inline(always)]
+    pub fn strip_lines(self) -> usize {
+        match self.order {
+            Order::RowsInLanes => self.columns,
+            Order::ColumnsInLanes => lines_for(self.columns),
+        }
+    }
+
+    #[inline(always)]
+    pub fn lines(self) -> usize {
+        self.strips() * self.strip_lines()
+    }
+
+    /// Lines enough for either order. It grows with the rows, so one reservation serves all smaller batches.
+    pub fn capacity(self) -> usize {
+        (lines_for(self.rows) * self.columns).max(self.rows * lines_for(self.columns))
+    }
+
+    #[inline(always)]
+    pub fn rows_of(self, strip: usize) -> Range<usize> {
+        match self.order {
+            Order::RowsInLanes => strip * LANES..self.rows.min((strip + 1) * LANES),
+            Order::ColumnsInLanes => strip..strip + 1,
+        }
+    }
+
+    /// Where a cell is among the buffer's floats.
+    #[inline(always)]
+    pub fn index(self, row: usize, column: usize) -> usize {
+        match self.order {
+            Order::RowsInLanes => (row / LANES * self.columns + column) * LANES + row % LANES,
+            Order::ColumnsInLanes => row * self.strip_lines() * LANES + column,
+        }
+    }
+
+    /// Turns lane-wise sums over a strip into each row's sum, in all of that row's lanes.
+    #[inline(always)]
+    pub fn row_sum<S: Simd>(self, partial: Vector<S>) -> Vector<S> {
+        match self.order {
+            Order::RowsInLanes => partial,
+            Order::ColumnsInLanes => splat(partial.simd, partial.reduce_sum()),
+        }
+    }
+
+    /// As [`Self::row_sum`], for maxima.
+    #[inline(always)]
+    pub fn row_max<S: Simd>(self, partial: Vector<S>) -> Vector<S> {
+        match self.order {
+            Order::RowsInLanes => partial,
+            Order::ColumnsInLanes => splat(partial.simd, partial.reduce_max()),
+        }
+    }
+
+    /// One value per column, arranged to match line `line` of any strip.
+    #[inline(always)]
+    pub fn per_column<S: Simd>(self, simd: S, values: &[Line], line: usize) -> Vector<S> {
+        match self.order {
+            Order::RowsInLanes => splat(simd, floats(values)[line]),
+            Order::ColumnsInLanes => values[line].load(simd),
+        }
+    }
+
+    /// One value per row, arranged to match any line of strip `strip`.
+    #[inline(always)]
+    pub fn per_row<S: Simd>(self, simd: S, values: &[Line], strip: usize) -> Vector<S> {
+        match self.order {
+            Order::RowsInLanes => values[strip].load(simd),
+            Order::ColumnsInLanes => splat(simd, floats(values)[strip]),
+        }
+    }
+
+    /// The column of each lane in line `line` of any strip.
+    #[inline(always)]
+    pub fn column_numbers<S: Simd>(self, simd: S, line: usize) -> Vector<S> {
+        match self.order {
+            Order::RowsInLanes => splat(simd, line as f32),
+            Order::ColumnsInLanes => Line::LANE_NUMBERS.load(simd) + (line * LANES) as f32,
+        }
+    }
+
+    /// Sets the lanes past the last column, if this order has any.
+    #[inline(always)]
+    pub fn pad<S: Simd>(self, simd: S, strip: &mut [Line], value: f32) {
+        if let (Order::ColumnsInLanes, [.., last]) = (self.order, strip) {
+            let real = self.column_numbers(simd, self.strip_lines() - 1).simd_lt(self.columns as f32);
+            last.store(real.select(last.load(simd), splat(simd, value)));
+        }
+    }
+
+    pub fn fill_row(self, lines: &mut [Line], row: usize, value: f32) {
+        for column in 0..self.columns {
+            floats_mut(lines)[self.index(row, column)] = value;
+        }
+    }
+
+    /// Copies the cells to rows that start `stride` apart in `target`.
+    pub fn unpack(self, lines: &[Line], target: &mut [f32], stride: usize) {
+        for (strip, lines) in lines.chunks_exact(self.strip_lines()).take(self.strips()).enumerate() {
+            for (lane, row) in self.rows_of(strip).enumerate().take(LANES) {
+                let target = &mut target[row * stride..][..self.columns];
+                match self.order {
+                    Order::RowsInLanes => {
+                        target.iter_mut().zip(lines).for_each(|(to, line)| *to = line.0[lane])
+                    }
+                    Order::ColumnsInLanes => target.copy_from_slice(&floats(lines)[..self.columns]),
+                }
+            }
+        }
+    }
+
+    /// Copies one row into its cells.
+    #[inline]
+    pub fn pack_row(self, lines: &mut [Line], row: usize, values: &[f32]) {
+        match self.order {
+            Order::RowsInLanes => {
+                let strip = &mut lines[row / LANES * self.columns..][..self.columns];
+                strip.iter_mut().zip(values).for_each(|(line, value)| line.0[row % LANES] = *value);
+            }
+            Order::ColumnsInLanes => {
+                floats_mut(lines)[self.index(row, 0)..][..values.len()].copy_from_slice(values)
+            }
+        }
+    }
+}
+
+/// Packs one value per row or column for [`Grid::per_row`] or [`Grid::per_column`].
+pub(crate) fn padded(values: impl ExactSizeIterator<Item = f32>, padding: f32) -> Result<Vec<Line>> {
+    let mut lines = crate::memory::filled(lines_for(values.len()), Line::splat(padding))?;
+    floats_mut(&mut lines).iter_mut().zip(values).for_each(|(to, value)| *to = value);
+    Ok(lines)
+}
