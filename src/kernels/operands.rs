@@ -1,0 +1,186 @@
+//! The two sides of a tile: rows whose values are broadcast, and strips of points that lie across lanes.
+
+use std::ops::Range;
+
+use crate::error::Result;
+use crate::memory;
+use crate::simd::grid::{Grid, Order};
+use crate::simd::{LANES, Line, floats, lines_for};
+
+/// Row-major points.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a> {
+    values: &'a [f32],
+    stride: usize,
+    pub columns: usize,
+    pub count: usize,
+}
+
+impl<'a> Rows<'a> {
+    pub fn dense(values: &'a [f32], columns: usize) -> Self {
+        Self { values, stride: columns, columns, count: values.len() / columns }
+    }
+
+    /// The rows of a grid in [`Order::ColumnsInLanes`].
+    #[inline]
+    pub fn of_grid(grid: Grid, lines: &'a [Line]) -> Self {
+        debug_assert_eq!(grid.order, Order::ColumnsInLanes);
+        Self {
+            values: floats(lines),
+            stride: grid.strip_lines() * LANES,
+            columns: grid.columns,
+            count: grid.rows,
+        }
+    }
+
+    #[inline(always)]
+    pub fn row(&self, index: usize) -> &'a [f32] {
+        &self.values[index * self.stride..][..self.columns]
+    }
+
+    pub fn iter(self) -> impl ExactSizeIterator<Item = &'a [f32]> + Clone {
+        (0..self.count).map(move |index| self.row(index))
+    }
+
+    #[inline]
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        Self { values: &self.values[rows.start * self.stride..], count: rows.len(), ..*self }
+    }
+
+    /// A dense copy of the rows at `indices`.
+    pub fn select(&self, indices: &[u32]) -> Result<Vec<f32>> {
+        let mut values = memory::with_capacity(indices.len() * self.columns)?;
+        indices.iter().for_each(|&index| values.extend_from_slice(self.row(index as usize)));
+        Ok(values)
+    }
+
+    /// A copy in the given order, padded with zeros.
+    pub fn pack(&self, order: Order) -> Result<Vec<Line>> {
+        let grid = Grid::new(order, self.count, self.columns);
+        let mut lines = memory::zeroed(grid.lines())?;
+        self.iter().enumerate().for_each(|(row, values)| grid.pack_row(&mut lines, row, values));
+        Ok(lines)
+    }
+}
+
+/// Points in [`Order::RowsInLanes`]: strips of sixteen, one line per column.
+#[derive(Clone, Copy)]
+pub(crate) struct Strips<'a> {
+    lines: &'a [Line],
+    pub columns: usize,
+    /// Points, not strips.
+    pub count: usize,
+}
+
+impl<'a> Strips<'a> {
+    #[inline]
+    pub fn new(lines: &'a [Line], count: usize, columns: usize) -> Self {
+        Self { lines, columns, count }
+    }
+
+    #[inline(always)]
+    pub fn strips(&self) -> usize {
+        lines_for(self.count)
+    }
+
+    #[inline(always)]
+    pub fn strip(&self, index: usize) -> &'a [Line] {
+        &self.lines[index * self.columns..][..self.columns]
+    }
+
+    /// The points in `points`, which starts at a whole strip.
+    #[inline(always)]
+    pub fn slice(&self, points: Range<usize>) -> Self {
+        debug_assert!(points.start.is_multiple_of(LANES));
+        Self { lines: &self.lines[points.start / LANES * self.columns..], count: points.len(), ..*self }
+    }
+}
+
+/// Points that own their strips.
+pub(crate) struct Packed {
+    lines: Vec<Line>,
+    grid: Grid,
+}
+
+impl Packed {
+    pub fn new(rows: Rows) -> Result<Self> {
+        let grid = Grid::new(Order::RowsInLanes, rows.count, rows.columns);
+        Ok(Self { lines: rows.pack(grid.order)?, grid })
+    }
+
+    #[inline]
+    pub fn strips(&self) -> Strips<'_> {
+        Strips::new(&self.lines, self.grid.rows, self.grid.columns)
+    }
+
+    /// Writes the points back as dense rows.
+    pub fn unpack(&self, target: &mut [f32]) {
+        self.grid.unpack(&self.lines, target, self.grid.columns);
+    }
+}
+
+/// Points kept both ways, so that a batch of any size finds the side that it needs.
+pub(crate) struct TwoSided {
+    values: Vec<f32>,
+    packed: Packed,
+}
+
+impl TwoSided {
+    pub fn new(values: Vec<f32>, columns: usize) -> Result<Self> {
+        Ok(Self { packed: Packed::new(Rows::dense(&values, columns))?, values })
+    }
+
+    pub fn lines(&self) -> &[Line] {
+        &self.packed.lines
+    }
+
+    pub fn values(&self) -> &[f32] {
+        &self.values
+    }
+
+    #[inline]
+    pub fn rows(&self) -> Rows<'_> {
+        let Grid { rows, columns, .. } = self.packed.grid;
+        Rows { values: &self.values, stride: columns, columns, count: rows }
+    }
+
+    #[inline]
+    pub fn strips(&self) -> Strips<'_> {
+        self.packed.strips()
+    }
+}
+
+/// Which operand of a tile a batch is, and where the results go: `row_step` lines on for the next broadcast
+/// row, and `strip_step` for the next strip.
+#[derive(Clone, Copy)]
+pub(crate) struct Pairing<'a> {
+    pub rows: Rows<'a>,
+    pub strips: Strips<'a>,
+    pub row_step: usize,
+    pub strip_step: usize,
+}
+
+impl<'a> Pairing<'a> {
+    /// Results as a grid of `rows` × points in [`Order::ColumnsInLanes`].
+    #[inline]
+    pub fn row_major(rows: Rows<'a>, strips: Strips<'a>) -> Self {
+        Self { rows, strips, row_step: strips.strips(), strip_step: 1 }
+    }
+
+    /// Results as a grid of batch rows × stored points, in the batch's own order.
+    #[inline]
+    pub fn of(grid: Grid, batch: &'a [Line], stored: &'a TwoSided) -> Self {
+        match grid.order {
+            Order::ColumnsInLanes => Self::row_major(Rows::of_grid(grid, batch), stored.strips()),
+            Order::RowsInLanes => {
+                let rows = stored.rows();
+                Self {
+                    rows,
+                    strips: Strips::new(batch, grid.rows, grid.columns),
+                    row_step: 1,
+                    strip_step: rows.count,
+                }
+            }
+        }
+    }
+}
