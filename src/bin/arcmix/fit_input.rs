@@ -1,0 +1,129 @@
+//! What every command that fits a model takes, and how it ends.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use arcmix::{FitData, Kind, Member, Model, ProgressCallback};
+
+use crate::members::{self, Loaded};
+use crate::numpy::{self, Output};
+use crate::terminal::Progress;
+use crate::{info, labels};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Input {
+    /// Class probabilities; one column is that of class 1
+    Probs,
+    /// Logits or log-probabilities; one column is the logit of class 1
+    Logits,
+    /// Feature vectors of any width, whose scale and sign do not matter
+    Features,
+    /// Any finite values as they are, for boosting
+    Raw,
+}
+
+impl From<Input> for Kind {
+    fn from(input: Input) -> Self {
+        match input {
+            Input::Probs => Self::Probs,
+            Input::Logits => Self::Logits,
+            Input::Features => Self::Features,
+            Input::Raw => Self::Raw,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[group(id = "fit_input")]
+pub struct Arguments {
+    /// A class per row, counted from 0, or one-hot rows.
+    #[arg(long, value_name = "Y.npy")]
+    labels: PathBuf,
+    /// The model file to write.
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// What the members hold: one kind for all, or one each separated by commas [default: probs; raw for boost]
+    #[arg(long, value_delimiter = ',', value_name = "KINDS")]
+    input: Vec<Input>,
+    /// The number of classes, when no member has a column per class [default: the largest label plus one]
+    #[arg(long, value_name = "N")]
+    classes: Option<usize>,
+    /// A name per class, separated by commas.
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    class_names: Vec<String>,
+    /// A name per member, separated by commas [default: those of the files or .npz entries]
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    member_names: Vec<String>,
+    /// Text for the model to keep. May be repeated.
+    #[arg(long, value_name = "KEY=VALUE")]
+    metadata: Vec<String>,
+    #[command(flatten)]
+    members: members::Arguments,
+}
+
+impl Arguments {
+    /// Reads the files, runs `fit` on them, saves its model, and returns a summary.
+    pub fn fit_and_save(
+        &self,
+        default_kind: Kind,
+        fit: impl FnOnce(&FitData, &mut ProgressCallback) -> arcmix::Result<Model>,
+    ) -> Result<String> {
+        let (files, label_file) = (self.members.open()?, numpy::open_one(&self.labels)?);
+        files.check_labels(&label_file)?;
+        let count = files.count();
+        ensure!(
+            [0, 1, count].contains(&self.input.len()),
+            "--input names {} kinds for {count} members; give one, or one each",
+            self.input.len()
+        );
+        ensure!(
+            [0, count].contains(&self.member_names.len()),
+            "--member-names has {} names for {count} members",
+            self.member_names.len()
+        );
+        let row_limit = arcmix::limits::MAX_FIT_ROWS;
+        ensure!(files.rows <= row_limit, "{} rows is past the limit of {row_limit}", files.rows);
+        let mut output = Output::create(&self.output, self.members.paths().chain([&self.labels]))?;
+
+        let (labels, mut loaded) = (labels::read(&label_file)?, Loaded::default());
+        files.load(0..files.rows, |_| true, &mut loaded)?;
+        let members = files.matrices(&loaded)?.into_iter().enumerate().map(|(index, matrix)| {
+            let kind =
+                self.input.get(index).or(self.input.first()).map_or(default_kind, |&input| input.into());
+            let mut member =
+                Member::new(kind, matrix.context("a fit needs every member, so none can be `none`")?);
+            member.name = self.member_names.get(index).map(String::as_str).or(files.name(index));
+            Ok(member)
+        });
+        let members = members.collect::<Result<Vec<_>>>()?;
+        let mut data = FitData::new(&members, &labels);
+        (data.present, data.classes, data.class_names) =
+            (loaded.present.as_deref(), self.classes, self.class_names.clone());
+        for entry in &self.metadata {
+            let (key, value) =
+                entry.split_once('=').with_context(|| format!("--metadata {entry} is not KEY=VALUE"))?;
+            ensure!(
+                data.metadata.insert(key.into(), value.into()).is_none(),
+                "--metadata gives the key {key} twice"
+            );
+        }
+
+        let (start, progress) = (Instant::now(), Progress::new());
+        let fitted = fit(&data, &mut |stage, fraction| {
+            progress.show(stage, fraction);
+            true
+        });
+        drop(progress);
+        let model = fitted.map_err(|error| match (error.member(), error.row()) {
+            (None, Some(_)) => anyhow!("{}: {error}", label_file.origin),
+            _ => files.locate(error),
+        })?;
+        let seconds = start.elapsed().as_secs_f64();
+        let bytes = model.to_bytes()?;
+        output.write(&bytes)?;
+        output.commit()?;
+        let saved = format!("Fitted in {seconds:.2} s; wrote {} bytes to {:?}.\n", bytes.len(), self.output);
+        Ok(info::summary(model.description()) + &saved)
+    }
+}

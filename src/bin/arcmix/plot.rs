@@ -1,0 +1,143 @@
+//! The picture that `eval --plot` draws.
+
+use anyhow::Result;
+use arcmix::{Description, Evaluation, Scores};
+use plotters::coord::Shift;
+use plotters::prelude::*;
+
+use crate::info::member_label;
+
+pub type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+
+pub const MODEL_COLOUR: RGBColor = RGBColor(0, 114, 178);
+pub const AVERAGE_COLOUR: RGBColor = RGBColor(230, 130, 0);
+const MEMBER_COLOUR: RGBColor = RGBColor(130, 130, 130);
+pub const GRID_COLOUR: RGBColor = RGBColor(228, 228, 228);
+pub const TITLE: (&str, u32) = ("sans-serif", 20);
+pub const LABEL: (&str, u32) = ("sans-serif", 15);
+
+/// The best members by log loss that get a line each.
+const MOST_MEMBERS: usize = 24;
+const LONGEST_NAME: usize = 24;
+/// Bins with fewer rows are mostly noise.
+const FEWEST_BIN_ROWS: u64 = 10;
+
+struct Entry<'a> {
+    name: String,
+    scores: &'a Scores,
+    colour: RGBColor,
+}
+
+/// Draws on a white canvas, and returns the SVG.
+pub fn svg(size: (u32, u32), draw: impl FnOnce(&Area) -> Result<()>) -> Result<String> {
+    let mut svg = String::new();
+    let canvas = SVGBackend::with_string(&mut svg, size).into_drawing_area();
+    canvas.fill(&WHITE)?;
+    draw(&canvas)?;
+    canvas.present()?;
+    drop(canvas);
+    Ok(svg)
+}
+
+pub fn evaluation(model: &Description, evaluation: &Evaluation) -> Result<String> {
+    let mut members: Vec<Entry> = (evaluation.members.iter().enumerate())
+        .filter_map(|(index, scores)| {
+            Some(Entry { name: member_label(model, index), scores: scores.as_ref()?, colour: MEMBER_COLOUR })
+        })
+        .collect();
+    members.sort_by(|a, b| a.scores.log_loss.total_cmp(&b.scores.log_loss));
+    let shown = if members.len() > MOST_MEMBERS {
+        format!(", best {MOST_MEMBERS} of {} members", members.len())
+    } else {
+        String::new()
+    };
+    members.truncate(MOST_MEMBERS);
+    let mut entries = vec![Entry {
+        name: format!("model ({})", model.method.name()),
+        scores: &evaluation.model,
+        colour: MODEL_COLOUR,
+    }];
+    entries.extend(evaluation.average.iter().map(|scores| Entry {
+        name: "plain average".into(),
+        scores,
+        colour: AVERAGE_COLOUR,
+    }));
+    let combined = entries.len();
+    entries.extend(members);
+
+    svg((1240, 500), |canvas| {
+        let panels = canvas.margin(8, 4, 4, 8).split_by_breakpoints([470, 770], [0; 0]);
+        comparison(&panels[0], &entries, "Accuracy", &format!("percent{shown}"), true, |scores| {
+            100.0 * scores.accuracy
+        })?;
+        comparison(&panels[1], &entries, "Log loss", "lower is better", false, |scores| scores.log_loss)?;
+        reliability(&panels[2], &entries[..combined])
+    })
+}
+
+/// A dot per entry, the first at the top.
+fn comparison(
+    area: &Area,
+    entries: &[Entry],
+    title: &str,
+    axis: &str,
+    has_names: bool,
+    value: fn(&Scores) -> f64,
+) -> Result<()> {
+    let values = || entries.iter().map(|entry| value(entry.scores));
+    let (low, high) = (values().fold(f64::INFINITY, f64::min), values().fold(f64::NEG_INFINITY, f64::max));
+    let (margin, last) = ((0.08 * (high - low)).max(1e-3), entries.len() as i32 - 1);
+    let mut chart = ChartBuilder::on(area)
+        .caption(title, TITLE)
+        .margin(8)
+        .x_label_area_size(42)
+        .y_label_area_size(if has_names { 170 } else { 0 })
+        .build_cartesian_2d(low - margin..high + margin, -1..last + 1)?;
+    let name_at = |height: &i32| {
+        let name = usize::try_from(last - height)
+            .ok()
+            .and_then(|index| entries.get(index))
+            .map_or("", |entry| &entry.name);
+        name.chars().take(LONGEST_NAME).chain((name.chars().count() > LONGEST_NAME).then_some('…')).collect()
+    };
+    (chart.configure_mesh().x_labels(5).x_desc(axis).y_labels(entries.len() + 2).y_label_formatter(&name_at))
+        .label_style(LABEL)
+        .bold_line_style(GRID_COLOUR)
+        .max_light_lines(0)
+        .draw()?;
+    let dot =
+        |(entry, height): (&Entry, i32)| Circle::new((value(entry.scores), height), 5, entry.colour.filled());
+    chart.draw_series(entries.iter().zip((0..=last).rev()).map(dot))?;
+    Ok(())
+}
+
+fn reliability(area: &Area, entries: &[Entry]) -> Result<()> {
+    let mut chart = ChartBuilder::on(area)
+        .caption("Reliability", TITLE)
+        .margin(8)
+        .x_label_area_size(42)
+        .y_label_area_size(56)
+        .build_cartesian_2d(0.0..1.0, 0.0..1.0)?;
+    (chart.configure_mesh().x_labels(6).y_labels(6).x_desc("confidence").y_desc("share right"))
+        .label_style(LABEL)
+        .bold_line_style(GRID_COLOUR)
+        .max_light_lines(0)
+        .draw()?;
+    chart.draw_series(DashedLineSeries::new([(0.0, 0.0), (1.0, 1.0)], 5, 5, MEMBER_COLOUR.into()))?;
+    for Entry { name, scores, colour } in entries {
+        let bins =
+            scores.reliability.iter().filter(|bin| bin.rows >= FEWEST_BIN_ROWS.min(scores.rows / 20).max(1));
+        let line =
+            LineSeries::new(bins.map(|bin| (bin.confidence, bin.accuracy)), colour.filled().stroke_width(2))
+                .point_size(3);
+        let key = move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(2));
+        chart.draw_series(line)?.label(format!("{name}: error {:.3}", scores.calibration_error)).legend(key);
+    }
+    chart
+        .configure_series_labels()
+        .position(SeriesLabelPosition::UpperLeft)
+        .label_font(LABEL)
+        .background_style(WHITE)
+        .draw()?;
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! `arcmix predict`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use arcmix::{Context, Model, Outputs};
+
+use crate::members;
+use crate::numpy::{ArrayOutput, Output};
+
+#[derive(clap::Args)]
+#[group(id = "predict")]
+pub struct Arguments {
+    /// The model file.
+    model: PathBuf,
+    /// Write probabilities: float32, (rows, classes).
+    #[arg(short, long, value_name = "PROBS.npy")]
+    output: PathBuf,
+    /// Also write the predicted classes: int32, (rows,).
+    #[arg(long, value_name = "FILE.npy")]
+    predicted_labels: Option<PathBuf>,
+    /// Also write novelty, from 0 to 1 for a row unlike any fit row: float32, (rows,).
+    #[arg(long, value_name = "FILE.npy")]
+    novelty: Option<PathBuf>,
+    /// Also write a mixture's log-densities before they are normalised: float32, (rows, classes).
+    #[arg(long, value_name = "FILE.npy")]
+    log_densities: Option<PathBuf>,
+    /// Also write each member's log-densities in a mixture: float32, (rows, members, classes).
+    #[arg(long, value_name = "FILE.npy")]
+    member_log_densities: Option<PathBuf>,
+    /// Flag bad rows here instead of failing: uint8, (rows,); 0 answered, 1 no member present, 2 invalid.
+    #[arg(long, value_name = "FILE.npy")]
+    status: Option<PathBuf>,
+    #[command(flatten)]
+    members: members::Arguments,
+}
+
+pub fn run(context: &mut Context, arguments: &Arguments) -> Result<String> {
+    let model = Model::load(&arguments.model)?;
+    let (description, mut members) = (model.description(), arguments.members.open()?);
+    members.match_to(description)?;
+
+    let (rows, classes) = (members.rows, description.classes);
+    let mut named: Vec<PathBuf> = arguments.members.paths().chain([&arguments.model]).cloned().collect();
+    let mut create = |path: Option<&PathBuf>| {
+        let output = path.map(|path| Output::create(path, &named)).transpose();
+        named.extend(path.cloned());
+        output
+    };
+    let mut floats = |path, shape: &[usize]| {
+        create(path)?.map(|output| ArrayOutput::<f32>::new(output, shape)).transpose()
+    };
+    let mut floats = [
+        floats(Some(&arguments.output), &[rows, classes])?,
+        floats(arguments.novelty.as_ref(), &[rows])?,
+        floats(arguments.log_densities.as_ref(), &[rows, classes])?,
+        floats(arguments.member_log_densities.as_ref(), &[rows, members.count(), classes])?,
+    ];
+    let mut labels = create(arguments.predicted_labels.as_ref())?
+        .map(|output| ArrayOutput::<i32>::new(output, &[rows]))
+        .transpose()?;
+    let mut status = create(arguments.status.as_ref())?
+        .map(|output| ArrayOutput::<u8>::new(output, &[rows]))
+        .transpose()?;
+
+    let row_bytes = floats.iter().flatten().map(ArrayOutput::row_bytes).sum();
+    members.stream(
+        row_bytes,
+        |member| description.members[member].used,
+        |rows, batch| {
+            let mut outputs = Outputs::new();
+            [outputs.probabilities, outputs.novelty, outputs.log_densities, outputs.member_log_densities] =
+                floats.each_mut().map(|array| array.as_mut().map(|array| array.block(rows.len())));
+            outputs.labels = labels.as_mut().map(|array| array.block(rows.len()));
+            outputs.status = status.as_mut().map(|array| bytemuck::cast_slice_mut(array.block(rows.len())));
+            model.predict(context, batch, outputs)?;
+            floats.iter_mut().flatten().try_for_each(ArrayOutput::write_block)?;
+            labels.iter_mut().try_for_each(ArrayOutput::write_block)?;
+            status.iter_mut().try_for_each(ArrayOutput::write_block)
+        },
+    )?;
+
+    let outputs = floats.into_iter().flatten().map(ArrayOutput::into_output);
+    Output::commit_all(
+        outputs
+            .chain(labels.map(ArrayOutput::into_output))
+            .chain(status.map(ArrayOutput::into_output))
+            .collect(),
+    )?;
+    Ok(String::new())
+}
