@@ -5,24 +5,48 @@ use std::thread::JoinHandle;
 use super::ParallelFor;
 use crate::error::{Result, error};
 
-pub(super) struct Pool {
-    threads: Option<rayon::ThreadPool>,
+/// Rayon's threads, joined on drop. Rayon detaches those that it spawns itself.
+struct Threads {
+    rayon: Option<rayon::ThreadPool>,
     handles: Vec<JoinHandle<()>>,
+}
+
+impl Threads {
+    fn start(count: usize) -> Result<Self> {
+        let mut threads = Self { rayon: None, handles: Vec::new() };
+        let spawn = |thread: rayon::ThreadBuilder| {
+            threads.handles.push(std::thread::Builder::new().name("arcmix".into()).spawn(|| thread.run())?);
+            Ok(())
+        };
+        let built = rayon::ThreadPoolBuilder::new().num_threads(count).spawn_handler(spawn).build();
+        threads.rayon = Some(built.map_err(|cause| error!(Io, "could not start {count} threads: {cause}"))?);
+        Ok(threads)
+    }
+
+    fn rayon(&self) -> &rayon::ThreadPool {
+        self.rayon.as_ref().expect("only `drop` takes the pool")
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.rayon = None;
+        for handle in self.handles.drain(..) {
+            // Tasks catch their own panics, so there is nothing to report.
+            let _ = handle.join();
+        }
+    }
+}
+
+pub(super) struct Pool {
+    threads: Option<Threads>,
     owner_process: u32,
 }
 
 impl Pool {
     /// Starts `helpers` threads. The calling thread works beside them.
     pub fn start(helpers: usize) -> Result<Self> {
-        let mut pool = Self { threads: None, handles: Vec::new(), owner_process: std::process::id() };
-        // Rayon detaches the threads that it spawns itself, and ours must be gone when the context is.
-        let spawn = |thread: rayon::ThreadBuilder| {
-            pool.handles.push(std::thread::Builder::new().name("arcmix".into()).spawn(|| thread.run())?);
-            Ok(())
-        };
-        let built = rayon::ThreadPoolBuilder::new().num_threads(helpers).spawn_handler(spawn).build();
-        pool.threads = Some(built.map_err(|cause| error!(Io, "could not start {helpers} threads: {cause}"))?);
-        Ok(pool)
+        Ok(Self { threads: Some(Threads::start(helpers)?), owner_process: std::process::id() })
     }
 
     /// A child of `fork()` inherits the pool but none of its threads.
@@ -34,7 +58,7 @@ impl Pool {
 impl ParallelFor for Pool {
     fn run(&self, count: usize, task: &(dyn Fn() + Sync)) {
         match &self.threads {
-            Some(threads) if !self.is_inherited() => threads.in_place_scope(|scope| {
+            Some(threads) if !self.is_inherited() => threads.rayon().in_place_scope(|scope| {
                 (1..count).for_each(|_| scope.spawn(|_| task()));
                 task();
             }),
@@ -45,16 +69,17 @@ impl ParallelFor for Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        let (threads, handles) = (self.threads.take(), std::mem::take(&mut self.handles));
+        let threads = self.threads.take();
         if self.is_inherited() {
             // Waking or joining threads that do not exist here would hang.
-            std::mem::forget((threads, handles));
+            std::mem::forget(threads);
             return;
         }
         drop(threads);
-        for handle in handles {
-            // Tasks catch their own panics, so there is nothing to report.
-            let _ = handle.join();
+        // Rayon's queues (crossbeam-epoch) list each finished thread behind a tagged pointer, which Valgrind
+        // reports as possibly lost. A new thread unlinks them when it first looks for work.
+        if let Ok(sweeper) = Threads::start(1) {
+            sweeper.rayon().install(|| ());
         }
     }
 }
