@@ -7,7 +7,14 @@ use std::path::PathBuf;
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=src/ffi");
     println!("cargo::rerun-if-changed=cbindgen.toml");
-    let config = cbindgen::Config::from_file("cbindgen.toml")?;
+    let mut config = cbindgen::Config::from_file("cbindgen.toml")?;
+    config.after_includes = Some(format!(
+        "\n// The release that this header belongs to. `arcmix_version` gives the library's.\n\
+         #define ARCMIX_VERSION_MAJOR {}\n#define ARCMIX_VERSION_MINOR {}\n#define ARCMIX_VERSION_PATCH {}",
+        env!("CARGO_PKG_VERSION_MAJOR"),
+        env!("CARGO_PKG_VERSION_MINOR"),
+        env!("CARGO_PKG_VERSION_PATCH"),
+    ));
     let header = cbindgen::Builder::new().with_config(config).with_src("src/ffi/mod.rs").generate()?;
     header.write_to_file(PathBuf::from(env::var("OUT_DIR")?).join("arcmix.h"));
 

@@ -4,15 +4,21 @@
 //! for the size given with it. The `SAFETY` comments call that "the ABI's pointer contract".
 #![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
 
+mod pointers;
+
+// The header follows this order. The blank lines keep rustfmt from sorting it.
+mod status;
+
 mod context;
+mod matrix;
+
+mod fit;
+mod model;
+mod predict;
+
 mod describe;
 mod evaluate;
-mod fit;
+
 mod geometry;
-mod matrix;
-mod model;
 mod point_set;
-mod pointers;
-mod predict;
-mod status;
 mod weight_loss;

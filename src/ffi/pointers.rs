@@ -130,7 +130,8 @@ unsafe fn stated_size<T: Growable>(name: &str, pointer: *const T) -> Result<usiz
     const LARGEST: usize = 4096;
     // SAFETY: the struct starts with its size.
     let size = *unsafe { object(name, pointer.cast::<usize>()) }?;
-    let plausible = (size_of::<usize>()..=LARGEST).contains(&size) && size.is_multiple_of(4);
+    // The size of a pointer is a slip of `sizeof`, and any other multiple could cut a field in two.
+    let plausible = size > size_of::<usize>() && size <= LARGEST && size.is_multiple_of(align_of::<usize>());
     ensure!(plausible, InvalidArgument, "{name}.struct_size is {size}; set it to the size of the struct");
     Ok(size)
 }
