@@ -1,0 +1,20 @@
+// Two Rust static libraries link into one program, and both work.
+
+#include "fixture.h"
+
+uint64_t second_library_sum(uint64_t count);
+
+int main(void) {
+    arcmix_context *context = open_context(2);
+    arcmix_model *model = fit_model(context, ARCMIX_METHOD_KDE);
+    Rows *rows = draw_rows(REQUEST_SEED, 4096);
+    float *expected = predict(context, model, rows);
+    EXPECT(second_library_sum(100) == 5050);
+    expect_same_bits(context, model, rows, expected);
+
+    free(expected);
+    free(rows);
+    arcmix_model_free(model);
+    arcmix_context_free(context);
+    return 0;
+}
