@@ -1,4 +1,4 @@
-// What the C test programs share: assertions, the examples' simulated members, and a model of each method.
+// What the C test programs share: the examples' simulated members, and a model of each method.
 
 #ifndef FIXTURE_H
 #define FIXTURE_H
@@ -6,21 +6,13 @@
 #include <string.h>
 
 #include "example.h"
-
-#define EXPECT(condition)                                                                                    \
-    do {                                                                                                     \
-        if (!(condition)) {                                                                                  \
-            fprintf(stderr, "%s:%d: not so: %s\n", __FILE__, __LINE__, #condition);                          \
-            exit(EXIT_FAILURE);                                                                              \
-        }                                                                                                    \
-    } while (0)
+#include "expect.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 static const arcmix_method METHODS[] = {ARCMIX_METHOD_AUTO, ARCMIX_METHOD_GAUSSIAN, ARCMIX_METHOD_KDE};
 
-// Enough rows that every method shares a batch among threads.
-enum { MOST_ROWS = 16384 };
+enum { MOST_ROWS = 1 << 17 };
 // Few, since these programs also run under Valgrind and QEMU.
 enum { MODEL_ROWS = 120 };
 
@@ -95,6 +87,26 @@ static inline void expect_same_bits(arcmix_context *context, const arcmix_model 
     float *found = predict(context, model, rows);
     EXPECT(memcmp(found, expected, rows->count * CLASSES * sizeof(float)) == 0);
     free(found);
+}
+
+// A host may run the tasks one after another, in any order. It counts its uses.
+static inline void run_backwards(void *uses, size_t count, arcmix_task task, void *task_data) {
+    ++*(size_t *)uses;
+    while (count--) task(task_data, count);
+}
+
+// A batch large enough that this model shares it among threads, since small ones bypass them.
+static inline Rows *draw_large_batch(uint64_t seed, const arcmix_model *model) {
+    size_t uses = 0;
+    arcmix_context *context = open_on_host(2, run_backwards, &uses);
+    Rows *rows = NULL;
+    for (size_t count = 1024; uses == 0; count *= 2) {
+        free(rows);
+        rows = draw_rows(seed, count);
+        free(predict(context, model, rows));
+    }
+    arcmix_context_free(context);
+    return rows;
 }
 
 #endif

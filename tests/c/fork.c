@@ -8,7 +8,7 @@
 int main(void) {
     arcmix_context *context = open_context(4);
     arcmix_model *model = fit_model(context, ARCMIX_METHOD_KDE);
-    Rows *rows = draw_rows(REQUEST_SEED, 4096);
+    Rows *rows = draw_large_batch(REQUEST_SEED, model);
     float *expected = predict(context, model, rows);
 
     // Straight after a batch the pool's threads are still awake, and later they sleep.

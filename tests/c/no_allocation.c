@@ -97,19 +97,19 @@ static void expect_none(arcmix_context *context, const arcmix_model *model, arcm
 }
 
 int main(void) {
-    Rows *rows = draw_rows(REQUEST_SEED, MOST_ROWS);
     arcmix_context *fitting = open_context(1);
     for (size_t i = 0; i < COUNT(METHODS); i++) {
         arcmix_model *model = fit_model(fitting, METHODS[i]);
+        Rows *rows = draw_large_batch(REQUEST_SEED, model);
         expect_none(open_context(1), model, METHODS[i], rows, 1);
         expect_none(open_context(1), model, METHODS[i], rows, 17);
-        expect_none(open_context(1), model, METHODS[i], rows, MOST_ROWS);
+        expect_none(open_context(1), model, METHODS[i], rows, rows->count);
         size_t uses = 0;
-        expect_none(open_on_host(HOST_THREADS, parallel_for, &uses), model, METHODS[i], rows, MOST_ROWS);
+        expect_none(open_on_host(HOST_THREADS, parallel_for, &uses), model, METHODS[i], rows, rows->count);
         EXPECT(uses > 0);
+        free(rows);
         arcmix_model_free(model);
     }
     arcmix_context_free(fitting);
-    free(rows);
     return 0;
 }

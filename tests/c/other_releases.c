@@ -21,7 +21,7 @@ static void *older(const void *current, size_t size, int has_tail) {
 static void older_client(const Rows *rows, int has_tail) {
     const arcmix_context_options threads = {.threads = 1};
     const arcmix_fit_options method = {.method = ARCMIX_METHOD_GAUSSIAN};
-    static float found[MOST_ROWS * CLASSES];
+    static float found[MODEL_ROWS * CLASSES];
     const arcmix_outputs wanted = {.probabilities = found, .probabilities_capacity = COUNT(found)};
     const arcmix_model_info blank = {0};
 

@@ -2,12 +2,14 @@
 
 #include "fixture.h"
 
+enum { ROWS = 2000 };
+
 int main(int count, char **arguments) {
     EXPECT(count == 2 && (!strcmp(arguments[1], "save") || !strcmp(arguments[1], "check")));
     const int saves = !strcmp(arguments[1], "save");
     arcmix_context *context = open_context(2);
-    Rows *rows = draw_rows(REQUEST_SEED, MOST_ROWS);
-    static float saved[MOST_ROWS * CLASSES];
+    Rows *rows = draw_rows(REQUEST_SEED, ROWS);
+    static float saved[ROWS * CLASSES];
     FILE *answers = fopen("answers", saves ? "wb" : "rb");
     EXPECT(answers);
 

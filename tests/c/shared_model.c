@@ -25,12 +25,6 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-// A host may run the tasks one after another, in any order.
-static void backwards(void *unused, size_t count, arcmix_task task, void *task_data) {
-    (void)unused;
-    while (count--) task(task_data, count);
-}
-
 int main(void) {
     arcmix_context *single = open_context(1);
     EXPECT(pthread_barrier_init(&start, NULL, THREADS) == 0);
@@ -38,13 +32,14 @@ int main(void) {
         // The answers come from a twin, so that the shared model's first use is concurrent too.
         arcmix_model *twin = fit_model(single, METHODS[method]);
         model = fit_model(single, METHODS[method]);
+        size_t uses = 0;
         Server servers[THREADS];
         for (int i = 0; i < THREADS; i++) {
             Server *server = &servers[i];
             server->context = i == 0   ? open_context(4)
-                              : i == 1 ? open_on_host(4, backwards, NULL)
+                              : i == 1 ? open_on_host(4, run_backwards, &uses)
                                        : open_context(1);
-            server->rows = draw_rows(10 + i, i < 2 ? MOST_ROWS : 100 * i + 1);
+            server->rows = i < 2 ? draw_large_batch(i, twin) : draw_rows(i, 100 * i + 1);
             server->expected = predict(single, twin, server->rows);
             EXPECT(pthread_create(&server->thread, NULL, serve, server) == 0);
         }
@@ -53,6 +48,7 @@ int main(void) {
             free(servers[i].rows);
             free(servers[i].expected);
         }
+        EXPECT(uses == ROUNDS);
         arcmix_model_free(twin);
         arcmix_model_free(model);
     }
