@@ -1,0 +1,13 @@
+# The C tests, the examples and the C++ layer are clean under Valgrind, leaks included.
+source "$(dirname "$0")/common.sh"
+
+# A child of fork() cannot free the pool that it inherits, and the command is no part of a host's process.
+ARCMIX_TEST_RUNNER="${LEAK_CHECK[*]}" cargo test --release --locked --test c -- \
+    --test-threads=1 --skip abi:: --skip before_fork --skip of_the_command
+
+library=$(realpath "${CARGO_TARGET_DIR:-target}/release/deps/libarcmix.so")
+enter_empty_folder
+for source in "$ROOT"/tests/embedding/*.cpp; do
+    c++ -std=c++17 -g -I"$ROOT/include" "$source" "$library" -pthread -o program
+    "${LEAK_CHECK[@]}" ./program
+done
