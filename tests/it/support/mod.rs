@@ -1,0 +1,31 @@
+//! What the tests share.
+
+#[cfg(feature = "cli")]
+pub mod command;
+pub mod data;
+
+use arcmix::{Context, InstructionSet};
+
+/// A one-thread context for each instruction set that this machine has.
+pub fn every_instruction_set() -> impl Iterator<Item = Context> {
+    InstructionSet::available().map(|set| Context::new(1).unwrap().limited_to(set))
+}
+
+pub fn context() -> Context {
+    Context::new(0).unwrap()
+}
+
+pub fn largest_difference(left: &[f32], right: &[f32]) -> f32 {
+    assert_eq!(left.len(), right.len());
+    let differences =
+        left.iter().zip(right).map(|(left, right)| if left == right { 0.0 } else { (left - right).abs() });
+    differences.inspect(|difference| assert!(!difference.is_nan())).fold(0.0, f32::max)
+}
+
+#[track_caller]
+pub fn assert_mentions(message: &str, parts: &[&str]) {
+    assert!(!message.contains('\n'), "{message:?} is not one line");
+    for part in parts {
+        assert!(message.contains(part), "{message:?} does not mention {part:?}");
+    }
+}
