@@ -8,8 +8,11 @@ use crate::error::Result;
 use crate::geometry::Kind;
 use crate::kernels::softmax::softmax_strip;
 use crate::parameters::Parameters;
-use crate::simd::grid::padded;
+use crate::simd::grid::{Grid, padded};
 use crate::simd::*;
+
+/// Added to a probability before its log is taken.
+pub(super) const LOG_FLOOR: f32 = 1e-6;
 
 const STORED_AS: &str = "opinion";
 
@@ -94,4 +97,23 @@ impl Opinions {
         });
         Self::new(class_shares, gaussians.collect::<Result<_>>()?)
     }
+}
+
+/// Replaces probabilities with ln(p + [`LOG_FLOOR`]), less each row's mean.
+pub(super) fn centred_logs(level: Level, grid: Grid, lines: &mut [Line]) {
+    dispatch!(level, simd => {
+        for strip in lines[..grid.lines()].chunks_exact_mut(grid.strip_lines()) {
+            // Logs are taken relative to the floor, so that zeros, and so padding, add nothing to the mean.
+            let mut sum = splat(simd, 0.0);
+            for line in strip.iter_mut() {
+                let log = math::ln(line.load(simd).mul_add(1.0 / LOG_FLOOR, 1.0));
+                sum += log;
+                line.store(log);
+            }
+            let mean = grid.row_sum(sum) * (1.0 / grid.columns as f32);
+            for line in strip {
+                line.store(line.load(simd) - mean);
+            }
+        }
+    });
 }

@@ -48,6 +48,12 @@ impl Embedded<'_> {
         self.states[row] == RowState::PRESENT
     }
 
+    /// Writes 1 or 0 for each row.
+    pub fn write_presence(&self, present: &mut [Line]) {
+        present.fill(Line::splat(1.0));
+        self.absent_rows().for_each(|row| crate::simd::floats_mut(present)[row] = 0.0);
+    }
+
     pub fn absent_rows(&self) -> impl Iterator<Item = usize> {
         (0..if self.is_complete { 0 } else { self.states.len() }).filter(|&row| !self.is_present(row))
     }

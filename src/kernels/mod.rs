@@ -5,6 +5,7 @@ pub(crate) mod arcs;
 pub(crate) mod gaussian;
 pub(crate) mod kde;
 pub(crate) mod operands;
+pub(crate) mod product;
 pub(crate) mod softmax;
 pub(crate) mod tile;
 pub(crate) mod weight_loss;

@@ -69,3 +69,15 @@ impl<'a> LogSums<'a> {
         self.largest[line].load(simd) + ln(self.relative[line].load(simd))
     }
 }
+
+/// Turns a grid of scores into probabilities, in place, and returns the summed log loss of the labels.
+pub(crate) fn softmax_loss(level: Level, grid: Grid, scores: &mut [Line], labels: &[i32]) -> f64 {
+    dispatch!(level, simd => {
+        for strip in scores[..grid.lines()].chunks_exact_mut(grid.strip_lines()) {
+            grid.pad(simd, strip, f32::NEG_INFINITY);
+            softmax_strip(simd, grid, strip);
+        }
+    });
+    let of_label = |(row, &label): (usize, &i32)| floats(scores)[grid.index(row, label as usize)];
+    labels.iter().enumerate().map(|row| -f64::from(of_label(row).max(1e-30).ln())).sum()
+}

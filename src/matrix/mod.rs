@@ -1,12 +1,14 @@
 //! Typed, strided views of the caller's memory, and the lock-free division of outputs among threads.
 #![allow(unsafe_code)]
 
+mod gather;
 mod read;
 pub(crate) mod split;
 
 use std::marker::PhantomData;
 use std::ops::Range;
 
+pub(crate) use gather::OwnedMatrix;
 use half::{bf16, f16};
 
 use crate::error::{Result, ensure, error};

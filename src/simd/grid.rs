@@ -23,6 +23,11 @@ impl Order {
         let along = rows * (columns.next_multiple_of(LANES) + HORIZONTAL_COST);
         if across < along { Self::RowsInLanes } else { Self::ColumnsInLanes }
     }
+
+    /// The order for rows that are then multiplied by many points, where an empty lane costs a whole row.
+    pub fn for_products(rows: usize) -> Self {
+        if 8 * rows > 7 * rows.next_multiple_of(LANES) { Self::RowsInLanes } else { Self::ColumnsInLanes }
+    }
 }
 
 /// The shape and order of a buffer of lines.
@@ -136,6 +141,39 @@ impl Grid {
         if let (Order::ColumnsInLanes, [.., last]) = (self.order, strip) {
             let real = self.column_numbers(simd, self.strip_lines() - 1).simd_lt(self.columns as f32);
             last.store(real.select(last.load(simd), splat(simd, value)));
+        }
+    }
+
+    /// Sets one column of a strip, from a value per row.
+    #[inline(always)]
+    pub fn set_column<S: Simd>(self, lines: &mut [Line], strip: usize, column: usize, values: Vector<S>) {
+        match self.order {
+            Order::RowsInLanes => lines[strip * self.columns + column].store(values),
+            Order::ColumnsInLanes => floats_mut(lines)[self.index(strip, column)] = values[0],
+        }
+    }
+
+    /// Gives every row the same value per column.
+    pub fn fill_columns(self, lines: &mut [Line], values: &[Line]) {
+        for strip in lines.chunks_exact_mut(self.strip_lines()) {
+            match self.order {
+                Order::RowsInLanes => {
+                    strip.iter_mut().zip(floats(values)).for_each(|(line, &value)| *line = Line::splat(value))
+                }
+                Order::ColumnsInLanes => strip.copy_from_slice(values),
+            }
+        }
+    }
+
+    /// Copies the cells into a wider grid of the same rows and order, from its column `first_column` on.
+    pub fn copy_into(self, lines: &[Line], wider: Self, target: &mut [Line], first_column: usize) {
+        let per_column = self.index(0, 1);
+        for (strip, target) in lines
+            .chunks_exact(self.strip_lines())
+            .zip(target[..wider.lines()].chunks_exact_mut(wider.strip_lines()))
+        {
+            floats_mut(target)[first_column * per_column..][..self.columns * per_column]
+                .copy_from_slice(&floats(strip)[..self.columns * per_column]);
         }
     }
 

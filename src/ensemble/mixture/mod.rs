@@ -7,7 +7,7 @@ pub use weights::{Descent, WeightLoss};
 
 use super::density::Density;
 use super::reader::Source;
-use super::{Fit, Method};
+use super::{Combiner, Fit, Method};
 use crate::data::MemberInfo;
 use crate::error::{Result, ensure};
 use crate::kernels::weight_loss::LogDensities;
@@ -36,13 +36,6 @@ pub(super) struct Mixture {
     row_nanoseconds: f64,
 }
 
-pub(super) struct FittedMixture {
-    pub mixture: Mixture,
-    pub weights: Vec<Option<f64>>,
-    pub descent: Descent,
-    pub estimate: Estimate,
-}
-
 impl Mixture {
     fn new(method: Method, members: usize, prior: Vec<f32>, weighted: Vec<(Density, f64)>) -> Result<Self> {
         let component = |(density, alpha): (Density, f64)| Component {
@@ -65,55 +58,34 @@ impl Mixture {
         })
     }
 
-    /// Fits the densities of `candidates`, then their weights.
-    pub fn fit(fit: &mut Fit, candidates: &[usize]) -> Result<FittedMixture> {
+    /// Fits the densities of the chosen members, then their weights.
+    pub fn fit(fit: &mut Fit, chosen: &[usize]) -> Result<Combiner> {
         let (method, labels, level) = (fit.options.method, fit.data.labels, fit.context.level());
-        if let Some(class) = fit.class_counts.iter().position(|&count| count == 0) {
-            let name = fit.data.class_names.get(class).map_or(String::new(), |name| format!(" ({name:?})"));
-            return Err(crate::error::error!(
-                InvalidData,
-                "class {class}{name} has no fit row, which {} needs; auto does not",
-                method.name()
-            ));
-        }
-        let log_prior = fit.log_prior();
-        let mut table = LogDensities::new(labels, candidates.len(), fit.classes())?;
+        let (prior, log_prior) = (fit.prior(), fit.log_prior());
+        let mut table = LogDensities::new(labels, chosen.len(), fit.classes())?;
         let mut densities = Vec::new();
-        for (slot, &member) in candidates.iter().enumerate() {
-            let share = |slot: usize| slot as f64 / candidates.len() as f64;
+        for (slot, &member) in chosen.iter().enumerate() {
+            let share = |slot: usize| slot as f64 / chosen.len() as f64;
             let fitted = Density::fit(fit, method, member, share(slot)..share(slot + 1))?;
-            densities.push(fitted.map(|(density, at_rows)| {
-                for (&row, values) in
-                    at_rows.rows.iter().zip(at_rows.log_densities.chunks_exact(log_prior.len()))
-                {
-                    table.set_row(
-                        row as usize,
-                        slot,
-                        values.iter().zip(&log_prior).map(|(value, prior)| value + prior),
-                    );
-                }
-                density
-            }));
+            let (density, at_rows) = fitted.expect("a chosen member is present in some row");
+            for (&row, values) in at_rows.rows.iter().zip(at_rows.log_densities.chunks_exact(prior.len())) {
+                table.set_row(
+                    row as usize,
+                    slot,
+                    values.iter().zip(&log_prior).map(|(value, prior)| value + prior),
+                );
+            }
+            densities.push(density);
         }
-        let has_rows: Vec<bool> = densities.iter().map(Option::is_some).collect();
-        ensure!(has_rows.contains(&true), InvalidData, "no member is present in any fit row");
-
         let table = table.finish(level);
-        let (alphas, descent) = weights::learn(fit, &table, &has_rows)?;
+        let (alphas, descent) = weights::learn(fit, &table)?;
         let basis = if method == Method::Kde { EstimateBasis::HeldOut } else { EstimateBasis::FitRows };
-        let prior = fit.prior();
         let estimate = Estimate::new(basis, &table.probabilities(level, &alphas, &prior)?, labels);
 
-        let weighted = densities.into_iter().zip(alphas).filter(|(_, alpha)| *alpha > 0.0);
-        let weighted: Vec<_> = weighted.filter_map(|(density, alpha)| Some((density?, alpha))).collect();
-        let mut weights = vec![None; fit.data.members.len()];
-        weighted.iter().for_each(|(density, alpha)| weights[density.source.index] = Some(*alpha));
-        Ok(FittedMixture {
-            mixture: Self::new(method, weights.len(), prior, weighted)?,
-            weights,
-            descent,
-            estimate,
-        })
+        let weighted: Vec<_> = densities.into_iter().zip(alphas).filter(|(_, alpha)| *alpha > 0.0).collect();
+        let weights = weighted.iter().map(|(density, alpha)| (density.source.index, *alpha)).collect();
+        let predictor = Box::new(Self::new(method, fit.data.members.len(), prior, weighted)?);
+        Ok(Combiner { predictor, weights, estimate, descent: Some(descent) })
     }
 
     pub fn store(&self, parameters: &mut Parameters) -> Result<()> {

@@ -83,11 +83,10 @@ impl Position {
     }
 }
 
-/// Starts from equal weights on the members that `has_rows`, and returns α.
-pub(super) fn learn(fit: &mut Fit, table: &DensityTable, has_rows: &[bool]) -> Result<(Vec<f64>, Descent)> {
-    let equal = (1.0 / has_rows.iter().filter(|has| **has).count() as f64).sqrt();
+/// Starts from equal weights, and returns α.
+pub(super) fn learn(fit: &mut Fit, table: &DensityTable) -> Result<(Vec<f64>, Descent)> {
     let mut here =
-        Position::at(fit.context, table, has_rows.iter().map(|&has| f64::from(has) * equal).collect())?;
+        Position::at(fit.context, table, vec![(1.0 / table.members() as f64).sqrt(); table.members()])?;
     let (mut best, mut recent) = (here.clone(), VecDeque::from([here.loss]));
     let (mut step, mut steps, mut last_gain) = (1.0, 0, (0, here.loss));
     let converged = loop {

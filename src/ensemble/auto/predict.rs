@@ -1,0 +1,117 @@
+//! Answers a chunk of rows with `auto`.
+
+use super::experts::{self, Layout};
+use super::panel::Panel;
+use super::{Auto, Pool};
+use crate::context::{Scratch, Work};
+use crate::data::{Batch, Outputs, Predictor};
+use crate::ensemble::joint::Measurement;
+use crate::error::Result;
+use crate::kernels::operands::Pairing;
+use crate::kernels::product::add_products;
+use crate::parameters::Parameters;
+use crate::simd::*;
+
+pub(super) const CHUNK_ROWS: usize = 64;
+
+struct Buffers<'a> {
+    panel: Panel<'a>,
+    logs: &'a mut [Line],
+    /// The scores of the linear expert, the kernel expert and the pool.
+    scores: [&'a mut [Line]; 3],
+    measurement: Option<Measurement<'a>>,
+}
+
+impl Auto {
+    fn buffers<'a>(&'a self, rows: usize, flags_rows: bool, mut scratch: Scratch<'a>) -> Result<Buffers<'a>> {
+        let panel = Panel::take(&self.members, rows, flags_rows, &mut scratch)?;
+        let (grid, pool) = (panel.grid, self.pool.as_ref());
+        let logs = scratch.take(if pool.is_some_and(|pool| pool.linear.is_some()) {
+            panel.logs_grid().capacity()
+        } else {
+            0
+        })?;
+        let mut scores = || Ok(&mut scratch.take::<Line>(grid.capacity())?[..grid.lines()]);
+        let scores = [scores()?, scores()?, scores()?];
+        let kernel = pool.and_then(|pool| pool.kernel.as_ref());
+        let measurement =
+            kernel.map(|kernel| kernel.joint.measure(grid.order, rows, &mut scratch)).transpose()?;
+        Ok(Buffers { panel, logs, scores, measurement })
+    }
+}
+
+impl Pool {
+    /// The pool's share of the answer falls as members go missing, since stand-ins only repeat the others.
+    /// With one member present, or two of four or more, the answer is their average.
+    fn trust_with(&self, present: f32, members: f32) -> f32 {
+        match present {
+            _ if present == members => self.trust,
+            _ if present > 2.0 || present == members - 1.0 => {
+                self.trust * ((present - 1.0).max(0.0) / (members - 1.0).max(1.0)).powi(2)
+            }
+            _ => 0.0,
+        }
+    }
+}
+
+impl Predictor for Auto {
+    fn work(&self, rows: usize) -> Work {
+        let kernel = self
+            .pool
+            .as_ref()
+            .and_then(|pool| pool.kernel.as_ref())
+            .map_or(0.0, |kernel| kernel.joint.row_nanoseconds());
+        Work::rows(rows, CHUNK_ROWS, kernel + (self.members.sources.len() * self.members.classes()) as f64)
+    }
+
+    fn reserve(&self, rows: usize, scratch: Scratch) -> Result<()> {
+        self.buffers(rows, false, scratch).map(drop)
+    }
+
+    fn predict(&self, level: Level, batch: &Batch, mut outputs: Outputs, scratch: Scratch) -> Result<()> {
+        let Buffers { mut panel, logs, scores: [linear_scores, kernel_scores, scores], mut measurement } =
+            self.buffers(batch.rows(), outputs.status.is_some(), scratch)?;
+        panel.read(level, batch, self.pool.as_ref().map(|pool| &pool.stand_in), measurement.as_mut())?;
+        let (grid, prior) = (panel.grid, &self.members.opinions.class_shares);
+        let Some(pool) = &self.pool else {
+            outputs.write_answers(grid, panel.average, panel.reader.statuses, prior);
+            return Ok(());
+        };
+
+        let linear = pool.linear.as_ref().map(|linear| {
+            panel.join_logs(level, logs);
+            grid.fill_columns(linear_scores, &linear.offsets);
+            add_products(level, Pairing::of(panel.logs_grid(), logs, &linear.coefficients), linear_scores);
+            &*linear_scores
+        });
+        let kernel = pool.kernel.as_ref().zip(measurement).map(|(kernel, measurement)| {
+            let (landmarks, values) = measurement.finish(level);
+            experts::apply_kernel(level, kernel.sharpness, values);
+            kernel_scores.fill(Line::splat(0.0));
+            add_products(level, Pairing::of(landmarks, values, &kernel.coefficients), kernel_scores);
+            &*kernel_scores
+        });
+        let layout = Layout::new(self.members.scorers().count());
+        dispatch!(level, simd => {
+            for (line, score) in scores.iter_mut().enumerate() {
+                let mut sum = splat(simd, 0.0);
+                experts::visit(simd, &panel, layout, [linear, kernel], line, #[inline(always)] |expert, scores| {
+                    sum = scores.mul_add(pool.weights[expert], sum);
+                });
+                score.store(sum);
+            }
+        });
+
+        let members = self.members.sources.len() as f32;
+        floats_mut(panel.counts)[..grid.rows]
+            .iter_mut()
+            .for_each(|count| *count = pool.trust_with(*count, members));
+        experts::blend(level, grid, scores, &pool.bias, panel.average, panel.counts);
+        outputs.write_answers(grid, scores, panel.reader.statuses, prior);
+        Ok(())
+    }
+
+    fn store(&self, parameters: &mut Parameters) -> Result<()> {
+        Auto::store(self, parameters)
+    }
+}
