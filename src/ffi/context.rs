@@ -138,3 +138,24 @@ pub unsafe extern "C" fn arcmix_context_instruction_set(context: *const arcmix_c
     // SAFETY: the ABI's pointer contract.
     unsafe { context.as_ref() }.map_or(c"", |context| context.inner.instruction_set().c_name()).as_ptr()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::CStr;
+
+    use super::*;
+    use crate::ffi::status::ARCMIX_ERROR_INTERNAL;
+
+    #[test]
+    fn a_panic_becomes_a_status_and_leaves_the_context_usable() {
+        let mut context = std::ptr::null_mut();
+        // SAFETY: the context is live from its creation until it is freed, on this thread alone.
+        unsafe {
+            assert_eq!(arcmix_context_create(std::ptr::null(), &mut context), ARCMIX_OK);
+            assert_eq!(call(context, |_| panic!("on purpose")), ARCMIX_ERROR_INTERNAL);
+            assert_eq!(CStr::from_ptr(arcmix_context_error(context)), c"a bug in arcmix: on purpose");
+            assert_eq!(call(context, |_| Ok(())), ARCMIX_OK);
+            arcmix_context_free(context);
+        }
+    }
+}

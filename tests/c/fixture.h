@@ -59,13 +59,21 @@ static inline arcmix_context *open_on_host(size_t threads, arcmix_parallel_for p
 
 static inline arcmix_context *open_context(size_t threads) { return open_on_host(threads, NULL, NULL); }
 
-static inline arcmix_model *fit_model(arcmix_context *context, arcmix_method method) {
+// A model whose second and third members are declared as these kinds.
+static inline arcmix_model *fit_kinds(arcmix_context *context, arcmix_method method, arcmix_kind second,
+                                      arcmix_kind third) {
     Rows *rows = draw_rows(FIT_SEED, MODEL_ROWS);
+    rows->members[1].kind = second;
+    rows->members[2].kind = third;
     const arcmix_fit_options options = {.struct_size = sizeof options, .method = method};
     arcmix_model *model;
     check(context, arcmix_fit(context, &rows->data, &options, &model));
     free(rows);
     return model;
+}
+
+static inline arcmix_model *fit_model(arcmix_context *context, arcmix_method method) {
+    return fit_kinds(context, method, ARCMIX_PROBS, ARCMIX_PROBS);
 }
 
 // The probabilities of `rows`, which must be mostly right. Free them with free().

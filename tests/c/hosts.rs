@@ -33,11 +33,21 @@ fn threads_follow_the_cpu_affinity() {
     Workshop::new().run(&source("cpu_limits.c"));
 }
 
+/// Runs a program that includes allocator.h.
+fn run_with_own_allocator(name: &str) {
+    let shop = Workshop::new();
+    let wrapped = "-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign";
+    output_of(&mut shop.command(&shop.build(&source(name), &[&static_library(), &wrapped])));
+}
+
 #[test]
 fn predict_allocates_nothing_after_reserve() {
-    let shop = Workshop::new();
-    let counted = "-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign";
-    output_of(&mut shop.command(&shop.build(&source("no_allocation.c"), &[&static_library(), &counted])));
+    run_with_own_allocator("no_allocation.c");
+}
+
+#[test]
+fn a_large_allocation_that_fails_gets_a_status() {
+    run_with_own_allocator("out_of_memory.c");
 }
 
 #[test]

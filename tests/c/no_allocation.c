@@ -1,22 +1,17 @@
-// After arcmix_context_reserve, predict allocates nothing. The linker's --wrap sends the library's calls
-// here.
+// After arcmix_context_reserve, predict allocates nothing.
 
 #include <pthread.h>
 
+#include "allocator.h"
 #include "fixture.h"
 
 static size_t allocations;
 
-#define COUNTED(result, name, parameters, arguments)                                                         \
-    result __real_##name parameters;                                                                         \
-    result __wrap_##name parameters {                                                                        \
-        __atomic_add_fetch(&allocations, 1, __ATOMIC_RELAXED);                                               \
-        return __real_##name arguments;                                                                      \
-    }
-COUNTED(void *, malloc, (size_t size), (size))
-COUNTED(void *, calloc, (size_t count, size_t size), (count, size))
-COUNTED(void *, realloc, (void *old, size_t size), (old, size))
-COUNTED(int, posix_memalign, (void **result, size_t alignment, size_t size), (result, alignment, size))
+static int allow_allocation(size_t size) {
+    (void)size;
+    __atomic_add_fetch(&allocations, 1, __ATOMIC_RELAXED);
+    return 1;
+}
 
 enum { HOST_THREADS = 3, CALLS = 1000 };
 
@@ -96,20 +91,30 @@ static void expect_none(arcmix_context *context, const arcmix_model *model, arcm
     arcmix_context_free(context);
 }
 
+static void check_model(arcmix_model *model, arcmix_method method, Rows *rows) {
+    expect_none(open_context(1), model, method, rows, 1);
+    expect_none(open_context(1), model, method, rows, 17);
+    expect_none(open_context(1), model, method, rows, rows->count);
+    size_t uses = 0;
+    expect_none(open_on_host(HOST_THREADS, parallel_for, &uses), model, method, rows, rows->count);
+    EXPECT(uses > 0);
+    free(rows);
+    arcmix_model_free(model);
+}
+
 int main(void) {
-    arcmix_context *fitting = open_context(1);
+    arcmix_context *context = open_context(1);
     for (size_t i = 0; i < COUNT(METHODS); i++) {
-        arcmix_model *model = fit_model(fitting, METHODS[i]);
+        arcmix_model *model = fit_model(context, METHODS[i]);
+        check_model(model, METHODS[i], draw_large_batch(REQUEST_SEED, model));
+
+        // Other kinds of member, and columns that are not adjacent, are read by other code.
+        model = fit_kinds(context, METHODS[i], ARCMIX_LOGITS, ARCMIX_FEATURES);
         Rows *rows = draw_large_batch(REQUEST_SEED, model);
-        expect_none(open_context(1), model, METHODS[i], rows, 1);
-        expect_none(open_context(1), model, METHODS[i], rows, 17);
-        expect_none(open_context(1), model, METHODS[i], rows, rows->count);
-        size_t uses = 0;
-        expect_none(open_on_host(HOST_THREADS, parallel_for, &uses), model, METHODS[i], rows, rows->count);
-        EXPECT(uses > 0);
-        free(rows);
-        arcmix_model_free(model);
+        rows->matrices[2].data = (const float *)rows->matrices[2].data + CLASSES - 1;
+        rows->matrices[2].column_stride *= -1;
+        check_model(model, METHODS[i], rows);
     }
-    arcmix_context_free(fitting);
+    arcmix_context_free(context);
     return 0;
 }

@@ -28,6 +28,9 @@ static void *serve(void *argument) {
 int main(void) {
     arcmix_context *single = open_context(1);
     EXPECT(pthread_barrier_init(&start, NULL, THREADS) == 0);
+    // Servers with many threads or fibres give each a small stack.
+    pthread_attr_t small_stack;
+    EXPECT(pthread_attr_init(&small_stack) == 0 && pthread_attr_setstacksize(&small_stack, 128 << 10) == 0);
     for (size_t method = 0; method < COUNT(METHODS); method++) {
         // The answers come from a twin, so that the shared model's first use is concurrent too.
         arcmix_model *twin = fit_model(single, METHODS[method]);
@@ -41,7 +44,7 @@ int main(void) {
                                        : open_context(1);
             server->rows = i < 2 ? draw_large_batch(i, twin) : draw_rows(i, 100 * i + 1);
             server->expected = predict(single, twin, server->rows);
-            EXPECT(pthread_create(&server->thread, NULL, serve, server) == 0);
+            EXPECT(pthread_create(&server->thread, &small_stack, serve, server) == 0);
         }
         for (int i = 0; i < THREADS; i++) {
             EXPECT(pthread_join(servers[i].thread, NULL) == 0);

@@ -1,9 +1,14 @@
 # The C tests, the examples and the C++ layer are clean under Valgrind, leaks included.
 source "$(dirname "$0")/common.sh"
 
-# A child of fork() cannot free the pool that it inherits, and the command is no part of a host's process.
-ARCMIX_TEST_RUNNER="${LEAK_CHECK[*]}" cargo test --release --locked --test c -- \
-    --test-threads=1 --skip abi:: --skip before_fork --skip of_the_command
+export ARCMIX_TEST_RUNNER="${LEAK_CHECK[*]}"
+cargo test --release --locked --test c every_example
+
+# Valgrind emulates fused multiply-adds slowly, so the rest run without them. A child of fork() cannot free
+# the pool that it inherits.
+export ARCMIX_SIMD=sse2
+cargo test --release --locked --test c -- \
+    --test-threads=1 --skip abi:: --skip examples:: --skip before_fork
 
 library=$(realpath "${CARGO_TARGET_DIR:-target}/release/deps/libarcmix.so")
 enter_empty_folder
