@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from graphs import Floats, Graph, float_tensor, run
 from onnx import numpy_helper
-from sklearn.datasets import load_digits
-from sklearn.neural_network import MLPClassifier
+from sklearn.datasets import load_digits  # type: ignore[import-untyped]
+from sklearn.neural_network import MLPClassifier  # type: ignore[import-untyped]
 
 PIXELS, CLASSES = 64, 10
 # The contract on a predicted probability.

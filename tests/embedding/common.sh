@@ -11,7 +11,7 @@ EMBEDDING_TARGET=$WORK/cargo
 PREFIX=$WORK/unpacked
 mkdir -p "$WORK"
 
-LEAK_CHECK=(valgrind -q --error-exitcode=99 --leak-check=full --errors-for-leak-kinds=definite,indirect,possible)
+LEAK_CHECK=(valgrind -q --error-exitcode=99 --leak-check=full "--errors-for-leak-kinds=definite,indirect,possible")
 
 install_packages() {
     dpkg --status "$@" >/dev/null 2>&1 && return

@@ -21,10 +21,10 @@ build_c_test dlclose unload
 
 # Built with LTO, another Rust library brings its own copy of the symbols of Rust's runtime.
 rustc --edition=2024 --crate-type=staticlib -O -C lto -o libsecond.a "$ROOT/tests/c/second_library.rs"
-for order in "libsecond.a $PREFIX/lib/libarcmix.a" "$PREFIX/lib/libarcmix.a libsecond.a"; do
-    build_c_test second_library both $order
-    ./both
-done
+build_c_test second_library ours_first "$PREFIX/lib/libarcmix.a" libsecond.a
+build_c_test second_library ours_last libsecond.a "$PREFIX/lib/libarcmix.a"
+./ours_first
+./ours_last
 
 # From here on, as on a machine without Rust.
 PATH=/usr/bin:/bin
