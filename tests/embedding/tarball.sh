@@ -26,6 +26,13 @@ build_c_test second_library ours_last libsecond.a "$PREFIX/lib/libarcmix.a"
 ./ours_first
 ./ours_last
 
+# No input makes arcmix panic, so the other library shows that a panic still unwinds after seal.cmake.
+objcopy --redefine-sym second_library_sum=arcmix_sum libsecond.a renamed.a
+echo "arcmix_sum(" >renamed.h
+cmake -DARCHIVE=renamed.a -DHEADER=renamed.h -DOBJECT=sealed.o -DLINKER=ld -DOBJCOPY=objcopy -P "$ROOT/cmake/seal.cmake"
+build_c_test second_library unwinds -Dsecond_library_sum=arcmix_sum sealed.o "$PREFIX/lib/libarcmix.a"
+./unwinds
+
 # From here on, as on a machine without Rust.
 PATH=/usr/bin:/bin
 copy_consumer
