@@ -166,7 +166,12 @@ void calls_kernels(arcmix::Context &context) {
 
 int main() {
     EXPECT(throws(ARCMIX_ERROR_LIMIT_EXCEEDED, "threads", [] { arcmix::Context too_many(SIZE_MAX); }));
-    arcmix::Context context(2);
-    predicts(context, fits_and_describes(context));
+    // Hosts keep contexts where they are freed late: at exit, and when a thread ends.
+    static arcmix::Context context(2);
+    const arcmix::Model model = fits_and_describes(context);
     calls_kernels(context);
+    std::thread([&] {
+        thread_local arcmix::Context own(3);
+        predicts(own, model);
+    }).join();
 }
