@@ -25,7 +25,8 @@
 //! on their own. Every call runs on a [`Context`], which owns the threads and the scratch memory.
 
 // Top to bottom: a module imports only from its own group and those below it.
-mod ffi;
+#[doc(hidden)]
+pub mod ffi;
 
 mod model;
 

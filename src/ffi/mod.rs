@@ -22,3 +22,6 @@ mod evaluate;
 mod geometry;
 mod point_set;
 mod weight_loss;
+
+// For the tests and benchmarks that go through the C ABI.
+pub use self::{context::*, fit::*, geometry::*, matrix::*, model::*, point_set::*, predict::*, status::*, weight_loss::*};

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cli")]
 pub mod command;
+pub mod c_api;
 pub mod data;
 
 use arcmix::{Context, InstructionSet};
