@@ -29,8 +29,10 @@ mod ffi;
 
 mod model;
 
+mod boost;
 mod ensemble;
 
+mod calibrate;
 mod data;
 mod metrics;
 
@@ -48,6 +50,10 @@ mod parameters;
 mod simd;
 
 pub use atomic_file::AtomicFile;
+pub use boost::{
+    BoostOptions, Boosting, Branch, Calibration, Contrast, CustomDistances, Distance, Filter, Growth, Image,
+    Node, Term, Unit,
+};
 pub use context::{Context, ParallelFor, ProgressCallback};
 pub use data::{Batch, FitData, Member, MemberInfo, Outputs, RowStatus};
 pub use ensemble::{Descent, FitOptions, Method, WeightLoss};

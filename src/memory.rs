@@ -11,6 +11,13 @@ pub(crate) fn reserve<T>(vector: &mut Vec<T>, len: usize) -> Result<()> {
     vector.try_reserve_exact(len.saturating_sub(vector.len())).map_err(|_| exhausted::<T>(len))
 }
 
+/// Appends a value, doubling the room when there is none.
+pub(crate) fn push<T>(vector: &mut Vec<T>, value: T) -> Result<()> {
+    vector.try_reserve(1).map_err(|_| exhausted::<T>(2 * vector.len()))?;
+    vector.push(value);
+    Ok(())
+}
+
 pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
     let mut vector = Vec::new();
     reserve(&mut vector, len)?;

@@ -32,7 +32,7 @@ pub struct MemberInfo {
 }
 
 /// A fitted method. [`Model`](crate::Model) checks the shapes and shares the rows out among threads.
-pub(crate) trait Predictor: Send + Sync {
+pub(crate) trait Predictor: std::any::Any + Send + Sync {
     /// How a batch of this many rows is cut into tasks. The chunk must not shrink as the rows grow past it.
     fn work(&self, rows: usize) -> Work;
 

@@ -33,6 +33,11 @@ impl Opinions {
         })
     }
 
+    /// For a model that fits no Gaussian to its feature members.
+    pub fn of_scores_only(class_shares: Vec<f32>, members: usize) -> Result<Self> {
+        Self::new(class_shares, (0..members).map(|_| None).collect())
+    }
+
     pub(super) fn fit(fit: &mut Fit) -> Result<Self> {
         let members = fit.data.members;
         let gaussians = members.iter().enumerate().map(|(index, member)| {

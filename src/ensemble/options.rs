@@ -15,6 +15,8 @@ pub enum Method {
     Gaussian,
     /// The paper's mixture of kernel density estimates. The model holds every fit row of its used members.
     Kde,
+    /// A boosted classifier, which [`Model::boost`](crate::Model::boost) fits.
+    Boost,
 }
 
 impl Method {
@@ -24,6 +26,7 @@ impl Method {
             Self::Auto => "auto",
             Self::Gaussian => "gaussian",
             Self::Kde => "kde",
+            Self::Boost => "boost",
         }
     }
 
@@ -59,6 +62,11 @@ impl FitOptions {
     }
 
     pub(super) fn check(&self) -> Result<()> {
+        ensure!(
+            self.method != Method::Boost,
+            InvalidArgument,
+            "boosting has its own call, with its own options"
+        );
         ensure!(
             self.max_members != Some(0),
             InvalidArgument,

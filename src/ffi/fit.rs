@@ -24,11 +24,14 @@ pub const ARCMIX_METHOD_AUTO: arcmix_method = 0;
 pub const ARCMIX_METHOD_GAUSSIAN: arcmix_method = 1;
 /// The paper's mixture of kernel density estimates. The model holds every fit row of its used members.
 pub const ARCMIX_METHOD_KDE: arcmix_method = 2;
+/// A boosted classifier, which `arcmix_boost` fits.
+pub const ARCMIX_METHOD_BOOST: arcmix_method = 3;
 
 pub(super) const METHODS: &[(arcmix_method, Method)] = &[
     (ARCMIX_METHOD_AUTO, Method::Auto),
     (ARCMIX_METHOD_GAUSSIAN, Method::Gaussian),
     (ARCMIX_METHOD_KDE, Method::Kde),
+    (ARCMIX_METHOD_BOOST, Method::Boost),
 ];
 
 /// How a Frechet mean is found.

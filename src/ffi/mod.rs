@@ -19,6 +19,9 @@ mod predict;
 mod describe;
 mod evaluate;
 
+mod boost;
+mod boost_model;
+
 mod geometry;
 mod point_set;
 mod weight_loss;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::boost::Boosting;
 use crate::data::{FitData, MemberInfo};
 use crate::ensemble::{Descent, Method};
 use crate::error::{Result, ensure};
@@ -33,6 +34,9 @@ pub struct Description {
     pub estimate: Option<Estimate>,
     /// For a mixture, how the descent on its weights went.
     pub descent: Option<Descent>,
+    /// For a boosted model, what it is made of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boosting: Option<Boosting>,
     /// The caller's own text.
     pub metadata: BTreeMap<String, String>,
 }
@@ -49,6 +53,7 @@ impl Description {
             fit_rows: data.labels.len(),
             estimate: None,
             descent: None,
+            boosting: None,
             metadata: data.metadata.clone(),
         };
         limits::check(

@@ -1,5 +1,6 @@
 //! One handle over every kind of model.
 
+mod boost;
 mod description;
 mod evaluate;
 mod file;
@@ -129,7 +130,10 @@ impl Model {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (description, parameters, fingerprint) = file::read(bytes)?;
         let opinions = Arc::new(Opinions::restore(&description.members, description.classes, &parameters)?);
-        let predictor = ensemble::restore(description.method, &description.members, &opinions, &parameters)?;
+        let predictor = match description.method {
+            ensemble::Method::Boost => boost::restore(&description, &opinions, &parameters)?,
+            method => ensemble::restore(method, &description.members, &opinions, &parameters)?,
+        };
         Ok(Self { description, predictor, opinions, fingerprint })
     }
 

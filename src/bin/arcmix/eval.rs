@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use arcmix::{Context, Description, Evaluation, Evaluator, Gain, Model, Scores};
 
+use crate::boost::curve;
 use crate::numpy::{self, Output};
 use crate::terminal::{percent, table};
 use crate::{info, labels, members, plot};
@@ -20,9 +21,12 @@ pub struct Arguments {
     /// Print JSON, not a table.
     #[arg(long)]
     json: bool,
-    /// Also draw the comparison and a reliability diagram.
+    /// Also draw the comparison and a reliability diagram; for a boosted model, error against rounds.
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
+    /// Another boosted model to draw in the same plot. May be repeated.
+    #[arg(long, value_name = "MODEL", requires = "plot")]
+    beside: Vec<PathBuf>,
     #[command(flatten)]
     members: members::Arguments,
 }
@@ -32,7 +36,8 @@ pub fn run(context: &mut Context, arguments: &Arguments) -> Result<String> {
     let (mut members, label_file) = (arguments.members.open()?, numpy::open_one(&arguments.labels)?);
     members.match_to(model.description())?;
     members.check_labels(&label_file)?;
-    let inputs = arguments.members.paths().chain([&arguments.model, &arguments.labels]);
+    let inputs =
+        arguments.members.paths().chain([&arguments.model, &arguments.labels]).chain(&arguments.beside);
     let picture = arguments.plot.as_ref().map(|path| Output::create(path, inputs)).transpose()?;
 
     let (labels, mut evaluator) = (labels::read(&label_file)?, Evaluator::new(&model)?);
@@ -48,7 +53,16 @@ pub fn run(context: &mut Context, arguments: &Arguments) -> Result<String> {
     )?;
     let evaluation = evaluator.finish()?;
     if let Some(mut picture) = picture {
-        picture.write(plot::evaluation(model.description(), &evaluation)?.as_bytes())?;
+        let svg = match model.description().boosting.is_some() || !arguments.beside.is_empty() {
+            true => curve::plot(
+                context,
+                [&arguments.model].into_iter().chain(&arguments.beside),
+                &members,
+                &labels,
+            )?,
+            false => plot::evaluation(model.description(), &evaluation)?,
+        };
+        picture.write(svg.as_bytes())?;
         picture.commit()?;
     }
     Ok(if arguments.json {

@@ -63,6 +63,11 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// Refuses a model file that would replace one of a command's own further inputs.
+    pub fn check_output<'a>(&self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+        Output::check_distinct(&self.output, inputs)
+    }
+
     /// Reads the files, runs `fit` on them, saves its model, and returns a summary.
     pub fn fit_and_save(
         &self,

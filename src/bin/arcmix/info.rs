@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use arcmix::{Description, EstimateBasis, Model};
 
+use crate::boost;
+use crate::numpy::Output;
 use crate::terminal::{percent, printable, table};
 
 #[derive(clap::Args)]
@@ -14,10 +16,18 @@ pub struct Arguments {
     /// Print JSON.
     #[arg(long)]
     json: bool,
+    /// Also draw a boosted model's strongest filters on its image grid, or else its layers.
+    #[arg(long, value_name = "FILE.svg")]
+    plot: Option<PathBuf>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<String> {
     let model = Model::load(&arguments.model)?;
+    if let Some(path) = &arguments.plot {
+        let mut picture = Output::create(path, [&arguments.model])?;
+        picture.write(boost::picture::plot(&model)?.as_bytes())?;
+        picture.commit()?;
+    }
     if arguments.json {
         return Ok(model.to_json() + "\n");
     }
@@ -62,6 +72,7 @@ pub fn summary(model: &Description) -> String {
         model.classes,
         model.fit_rows
     );
+    text.extend(model.boosting.as_ref().map(boost::summary));
     if let Some(descent) = model.descent {
         let ending = if descent.converged { "converged" } else { "not converged" };
         text += &format!("Weights: loss {:.6} after {} steps, {ending}.\n", descent.loss, descent.steps);

@@ -1,5 +1,6 @@
 //! The `arcmix` command. It reads NumPy files, calls the library, and prints or plots what comes back.
 
+mod boost;
 mod demo;
 mod eval;
 mod fit;
@@ -36,6 +37,8 @@ enum Command {
     Demo,
     /// Fit a model that combines members.
     Fit(fit::Arguments),
+    /// Boost a classifier on raw features, or on members' outputs.
+    Boost(Box<boost::Arguments>),
     /// Write a model's probabilities for new rows.
     Predict(predict::Arguments),
     /// Score a model, each member and their plain average on labelled rows.
@@ -54,6 +57,7 @@ fn run(arguments: Arguments) -> Result<()> {
     let report = match arguments.command {
         Command::Demo => demo::run(context)?,
         Command::Fit(arguments) => fit::run(context, &arguments)?,
+        Command::Boost(arguments) => boost::run(context, &arguments)?,
         Command::Predict(arguments) => predict::run(context, &arguments)?,
         Command::Eval(arguments) => eval::run(context, &arguments)?,
         Command::Info(arguments) => info::run(&arguments)?,

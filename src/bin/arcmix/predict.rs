@@ -31,6 +31,9 @@ pub struct Arguments {
     /// Flag bad rows here instead of failing: uint8, (rows,); 0 answered, 1 no member present, 2 invalid.
     #[arg(long, value_name = "FILE.npy")]
     status: Option<PathBuf>,
+    /// Write each bagged copy's probabilities, as members for fit: float32, (copies, rows, classes).
+    #[arg(long, conflicts_with_all = ["predicted_labels", "novelty", "log_densities", "member_log_densities", "status"])]
+    each_copy: bool,
     #[command(flatten)]
     members: members::Arguments,
 }
@@ -42,6 +45,10 @@ pub fn run(context: &mut Context, arguments: &Arguments) -> Result<String> {
 
     let (rows, classes) = (members.rows, description.classes);
     let mut named: Vec<PathBuf> = arguments.members.paths().chain([&arguments.model]).cloned().collect();
+    if arguments.each_copy {
+        crate::boost::copies::predict(context, &model, &members, Output::create(&arguments.output, &named)?)?;
+        return Ok(String::new());
+    }
     let mut create = |path: Option<&PathBuf>| {
         let output = path.map(|path| Output::create(path, &named)).transpose();
         named.extend(path.cloned());

@@ -15,6 +15,12 @@ pub struct Output {
 impl Output {
     /// Opens it ahead of the work, so that a bad path fails at once. It must be none of `others`.
     pub fn create<'a>(path: &Path, others: impl IntoIterator<Item = &'a PathBuf>) -> Result<Self> {
+        Self::check_distinct(path, others)?;
+        let file = AtomicFile::create(path).with_context(|| failure(path))?;
+        Ok(Self { path: path.to_owned(), file })
+    }
+
+    pub fn check_distinct<'a>(path: &Path, others: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
         let resolve = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         let is_device = path.metadata().is_ok_and(|metadata| !metadata.is_file());
         let clashes = !is_device && others.into_iter().any(|other| resolve(other) == resolve(path));
@@ -23,8 +29,7 @@ impl Output {
             "{}: it is named twice, and writing it would destroy the other; choose another output",
             path.display()
         );
-        let file = AtomicFile::create(path).with_context(|| failure(path))?;
-        Ok(Self { path: path.to_owned(), file })
+        Ok(())
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {

@@ -1,0 +1,270 @@
+//! The one loop of AdaBoost.MH. Stumps, trees, filters and hierarchies differ only in what it is offered.
+
+use super::growth::Schedule;
+use super::held_out::Judge;
+use super::layer::Layer;
+use super::ledger::{Ballot, Ledger};
+use super::measure::Measure;
+use super::search::{Cut, Search};
+use super::table::Outputs;
+use super::weights::Weights;
+use super::{Prepared, Rng, perceptron, replacement, tree};
+use crate::boost::network::{Branch, Node, Unit};
+use crate::boost::options::Growth;
+use crate::context::Context;
+use crate::error::Result;
+use crate::memory;
+use crate::simd::lines_for;
+
+/// Edges within this of 0 or 1 are those, but for rounding.
+const EDGE_ROUNDING: f64 = 1e-6;
+/// Sampled filters get this many fruitless rounds in a row before they count as spent.
+const IDLE_ROUNDS: usize = 25;
+
+#[derive(PartialEq)]
+enum Outcome {
+    Added,
+    /// The round's learner is right about every row and class.
+    Perfect,
+    Nothing,
+}
+
+/// A round's weak learner, before it has votes.
+struct Proposal {
+    layer: usize,
+    /// Each with the leaves below and above its threshold, and its outputs if a layer may read them.
+    splits: Vec<(Unit, [Option<u8>; 2], Outputs)>,
+}
+
+pub(super) struct Booster<'a, 'b> {
+    context: &'b mut Context,
+    prepared: &'a Prepared<'a>,
+    measure: &'b mut Measure<'a>,
+    row_weights: &'b [f32],
+    rng: Rng,
+    ledger: Ledger<'b>,
+    schedule: Schedule<'a>,
+    layers: Vec<Layer<'a>>,
+    /// A full layer that failed to swap sits out until another has added a unit, or all have failed.
+    resting: Vec<usize>,
+    units: Vec<Unit>,
+    outputs: Vec<Outputs>,
+    /// The rows that have weight.
+    rows: Vec<u32>,
+    /// The weights of the rows last drawn, if any ever are.
+    sample: Weights,
+    leaf_of_row: Vec<u8>,
+}
+
+impl<'a, 'b> Booster<'a, 'b> {
+    pub fn new(
+        context: &'b mut Context,
+        prepared: &'a Prepared<'a>,
+        measure: &'b mut Measure<'a>,
+        (row_weights, judge): (&'b [f32], Option<&'b mut Judge>),
+        rng: Rng,
+    ) -> Result<Self> {
+        let Prepared { recipe, table, labels, classes, ref stumps } = *prepared;
+        let schedule = Schedule::new(recipe);
+        let mut layers = vec![Layer::new(recipe, &recipe.filters, stumps)?];
+        for _ in 1..recipe.layers {
+            layers.push(Layer::new(recipe, &recipe.upper_filters, &[])?);
+        }
+        for layer in &mut layers[schedule.readers_of_features()] {
+            let features = (0..table.features as u32).map(Node::Feature);
+            features.filter(|&node| table.scale(node) > 0.0).try_for_each(|node| layer.inputs.push(node))?;
+        }
+        let mut ledger = Ledger { weights: Weights::zeros(table.rows, classes)?, judge, rate: recipe.rate };
+        ledger.restart(labels, row_weights);
+        measure.restart();
+        let rows = memory::collect((0..table.rows as u32).filter(|&row| row_weights[row as usize] > 0.0))?;
+        let draws_rows = rows.len() > recipe.search_rows || layers.iter().any(|layer| layer.has_free_filter);
+        let sample = Weights::zeros(if draws_rows { table.rows } else { 0 }, classes)?;
+        let (resting, units, outputs, leaf_of_row) =
+            (Vec::new(), Vec::new(), Vec::new(), memory::zeroed(table.rows)?);
+        Ok(Self {
+            context,
+            prepared,
+            measure,
+            row_weights,
+            rng,
+            ledger,
+            schedule,
+            layers,
+            resting,
+            units,
+            outputs,
+            rows,
+            sample,
+            leaf_of_row,
+        })
+    }
+
+    /// Runs up to `rounds` rounds, and tells `report` how many are done.
+    pub fn run(mut self, rounds: usize, mut report: impl FnMut(usize) -> Result<()>) -> Result<Vec<Unit>> {
+        let (options, level) = (self.prepared.recipe.options, self.context.level());
+        let (mut idle, mut is_spent) = (0, false);
+        for round in 0..rounds {
+            report(round)?;
+            if is_spent || self.schedule.is_due(round, &self.layers) {
+                let has_advanced = self.schedule.advance();
+                if is_spent && (!has_advanced || self.units.is_empty()) {
+                    break;
+                }
+                if has_advanced && options.preprocessing {
+                    self.units.iter_mut().for_each(|unit| unit.alpha = 0.0);
+                    self.ledger.restart(self.prepared.labels, self.row_weights);
+                }
+                idle *= usize::from(!has_advanced);
+            }
+            let mut open = self.schedule.open_layers(&self.layers);
+            if open.iter().all(|layer| self.resting.contains(layer)) {
+                self.resting.clear();
+            }
+            let has_resting = !self.resting.is_empty();
+            open.retain(|layer| !self.resting.contains(layer));
+            let outcome = match self.propose(&open, round)? {
+                Some(proposal) => self.settle(proposal)?,
+                None => Outcome::Nothing,
+            };
+            idle = if outcome == Outcome::Nothing { idle + 1 } else { 0 };
+            is_spent = idle >= IDLE_ROUNDS || (idle > 0 && !has_resting && self.is_exhaustive(&open));
+            let go_on = self.ledger.judge.as_mut().is_none_or(|judge| judge.after_round(level, round + 1));
+            if outcome == Outcome::Perfect || !go_on {
+                break;
+            }
+        }
+        Ok(self.units)
+    }
+
+    /// Whether these layers would find the same again, as long as the weights stay.
+    fn is_exhaustive(&self, open: &[usize]) -> bool {
+        self.rows.len() <= self.prepared.recipe.search_rows
+            && open.iter().all(|&layer| self.layers[layer].is_exhaustive())
+    }
+
+    fn renew(&mut self, layer: usize) -> Result<()> {
+        let Prepared { recipe, table, .. } = *self.prepared;
+        let layer = &mut self.layers[layer];
+        let mut free = None;
+        if layer.has_free_filter && !layer.inputs.nodes().is_empty() {
+            let rows =
+                self.ledger.weights.draw(self.context, perceptron::ROWS, &mut self.rng, &mut self.sample)?;
+            let search =
+                Search { weights: &self.sample, rows: &rows, is_whole: false, has_free_leaves: false };
+            let inputs = (layer.inputs.nodes(), &self.outputs[..]);
+            free = Some(perceptron::learn(self.context.level(), table, inputs, search, &mut self.rng)?);
+        }
+        layer.renew(self.context, (recipe, table, self.measure), &self.outputs, free, &mut self.rng)
+    }
+
+    /// The best learner that the `open` layers offer. It leaves its partition in `leaf_of_row`.
+    fn propose(&mut self, open: &[usize], round: usize) -> Result<Option<Proposal>> {
+        let recipe = self.prepared.recipe;
+        open.iter().try_for_each(|&layer| self.renew(layer))?;
+        let weights = &self.ledger.weights;
+        let mut search =
+            Search { weights, rows: &self.rows, is_whole: true, has_free_leaves: recipe.leaves > 2 };
+        let drawn;
+        if self.rows.len() > recipe.search_rows {
+            drawn = weights.draw(self.context, recipe.search_rows, &mut self.rng, &mut self.sample)?;
+            search = Search { weights: &self.sample, rows: &drawn, is_whole: false, ..search };
+        }
+
+        let mut best: Option<(usize, (usize, Cut))> = None;
+        for &layer in open {
+            let candidates = memory::collect(self.layers[layer].candidates())?;
+            // A root is chosen as a unit is: free leaves would see no gain while every class is a minority.
+            let cuts = Search { has_free_leaves: false, ..search }.run(self.context, &candidates)?;
+            self.layers[layer].record(&cuts);
+            let root =
+                Cut::best(&cuts).filter(|(_, cut)| best.is_none_or(|(_, (_, best))| cut.gain > best.gain));
+            best = root.map(|root| (layer, root)).or(best);
+        }
+        let Some((layer, root)) = best else { return Ok(None) };
+
+        let blank = Unit {
+            terms: Vec::new(),
+            threshold: -1.0,
+            alpha: 0.0,
+            votes: Vec::new(),
+            branch: None,
+            round: round as u32,
+            layer: layer as u32,
+        };
+        let keeps_outputs = recipe.layers > 1 || recipe.options.replacement;
+        let constant_edge: f32 = weights.sums.iter().map(|sum| sum.abs()).sum();
+        if recipe.leaves == 2 && constant_edge > root.1.gain + EDGE_ROUNDING as f32 {
+            self.leaf_of_row.fill(1);
+            let outputs =
+                memory::filled(if keeps_outputs { lines_for(self.leaf_of_row.len()) } else { 0 }, !0)?;
+            return Ok(Some(Proposal { layer, splits: vec![(blank, [Some(0), Some(1)], outputs)] }));
+        }
+        let candidates = memory::collect(self.layers[layer].candidates())?;
+        let grown =
+            tree::grow(self.context, search, &candidates, root, recipe.leaves, &mut self.leaf_of_row)?;
+        let (first, mut splits) = (self.units.len() as u32, Vec::new());
+        for tree::Split { candidate, cut, branch, leaves } in grown {
+            let unit = Unit {
+                terms: memory::copied(&candidate.terms)?,
+                threshold: candidate.thresholds[usize::from(cut)],
+                branch: branch.map(|branch| Branch { parent: first + branch.parent, ..branch }),
+                ..blank.clone()
+            };
+            splits.push((unit, leaves, if keeps_outputs { candidate.outputs(cut)? } else { Vec::new() }));
+        }
+        Ok(Some(Proposal { layer, splits }))
+    }
+
+    /// Gives the proposal its votes and adds it, if it has an edge and there is room.
+    fn settle(&mut self, Proposal { layer, splits }: Proposal) -> Result<Outcome> {
+        let Prepared { recipe, classes, .. } = *self.prepared;
+        let ballot = if self.layers[layer].size < recipe.layer_size {
+            self.ledger.elect(self.context, &self.leaf_of_row, splits.len() + 1, recipe.leaves > 2)?
+        } else {
+            let (held, new) = ((&self.units[..], &self.outputs[..]), &splits[0].0);
+            let Some((old, ballot)) =
+                replacement::make_room(self.context, &mut self.ledger, held, new, &self.leaf_of_row)?
+            else {
+                self.resting.push(layer);
+                return Ok(Outcome::Nothing);
+            };
+            self.units[old].alpha = 0.0;
+            self.layers[layer].size -= 1;
+            self.layers.iter_mut().for_each(|layer| layer.remove_input(Node::Unit(old as u32)));
+            ballot
+        };
+        let Ballot { ref votes, edge, alpha } = ballot;
+        if edge < EDGE_ROUNDING {
+            return Ok(Outcome::Nothing);
+        }
+        self.ledger.cast(self.context, &self.leaf_of_row, &ballot)?;
+        self.layers[layer].size += 1;
+        self.resting.clear();
+        for (mut unit, leaves, outputs) in splits {
+            (unit.alpha, unit.votes) = (alpha as f32, memory::zeroed(2 * classes)?);
+            for (side, leaf) in unit.votes.chunks_exact_mut(classes).zip(leaves) {
+                leaf.inspect(|&leaf| side.copy_from_slice(&votes[usize::from(leaf) * classes..][..classes]));
+            }
+            self.adopt(layer, unit, outputs)?;
+        }
+        Ok(if edge > 1.0 - EDGE_ROUNDING { Outcome::Perfect } else { Outcome::Added })
+    }
+
+    /// Adds a unit to the network, and offers it to the layers that read `layer`.
+    fn adopt(&mut self, layer: usize, mut unit: Unit, outputs: Outputs) -> Result<()> {
+        let recipe = self.prepared.recipe;
+        if recipe.options.growth == Growth::Soft {
+            unit.layer = unit.inputs().map(|input| self.units[input].layer + 1).max().unwrap_or(0);
+        }
+        memory::push(&mut self.outputs, outputs)?;
+        if recipe.layers > 1 {
+            self.measure.add(&unit, &self.outputs)?;
+        }
+        let node = Node::Unit(self.units.len() as u32);
+        for reader in self.schedule.readers_of(layer).filter(|_| !unit.terms.is_empty()) {
+            self.layers[reader].inputs.push(node)?;
+        }
+        memory::push(&mut self.units, unit)
+    }
+}

@@ -1,0 +1,124 @@
+//! What one layer offers each round: stumps, and a pool of generated filters in which the strongest survive.
+
+use rand::RngExt;
+use rand::seq::SliceRandom;
+
+use super::Rng;
+use super::candidate::Candidate;
+use super::generator::Generator;
+use super::inputs::Inputs;
+use super::measure::Measure;
+use super::search::Cut;
+use super::table::{Outputs, Table};
+use crate::boost::network::{Node, Term};
+use crate::boost::options::Filter;
+use crate::boost::recipe::Recipe;
+use crate::context::{Context, Work};
+use crate::error::Result;
+use crate::memory;
+
+pub(super) struct Layer<'a> {
+    pub inputs: Inputs,
+    /// The rounds that it holds.
+    pub size: usize,
+    pub has_free_filter: bool,
+    /// The families that are drawn at random.
+    families: Vec<Filter>,
+    /// The first `offered_stumps` are on offer this round.
+    stumps: Vec<&'a Candidate>,
+    offered_stumps: usize,
+    pool: Vec<Candidate>,
+}
+
+impl<'a> Layer<'a> {
+    /// With `stumps`, which are prepared once for the whole fit, they stand for the single filters.
+    pub fn new(recipe: &Recipe, filters: &[Filter], stumps: &'a [Candidate]) -> Result<Self> {
+        let is_drawn =
+            |filter: &Filter| *filter != Filter::Free && (*filter != Filter::Single || stumps.is_empty());
+        let stumps = memory::collect(stumps.iter().filter(|stump| !stump.thresholds.is_empty()))?;
+        Ok(Self {
+            inputs: Inputs::default(),
+            size: 0,
+            has_free_filter: filters.contains(&Filter::Free),
+            families: filters.iter().copied().filter(is_drawn).collect(),
+            offered_stumps: recipe.stumps.min(stumps.len()),
+            stumps,
+            pool: Vec::new(),
+        })
+    }
+
+    /// Whether it offers the same every round, so that one fruitless round means that all would be.
+    pub fn is_exhaustive(&self) -> bool {
+        self.pool.is_empty() && self.offered_stumps == self.stumps.len()
+    }
+
+    pub fn candidates(&self) -> impl Iterator<Item = &Candidate> {
+        self.stumps[..self.offered_stumps].iter().copied().chain(&self.pool)
+    }
+
+    /// Takes note of how its [`Self::candidates`] did.
+    pub fn record(&mut self, cuts: &[Cut]) {
+        for (candidate, cut) in self.pool.iter_mut().zip(&cuts[self.offered_stumps..]) {
+            candidate.merit = cut.gain;
+        }
+    }
+
+    pub fn remove_input(&mut self, node: Node) {
+        self.inputs.remove(node);
+        self.pool.retain(|candidate| candidate.terms.iter().all(|term| term.node != node));
+    }
+
+    /// Draws this round's offer. New filters, with `free` among them, take the places of the weakest.
+    pub fn renew(
+        &mut self,
+        context: &mut Context,
+        (recipe, table, measure): (&Recipe<'a>, &Table, &Measure<'a>),
+        outputs: &[Outputs],
+        free: Option<Vec<Term>>,
+        rng: &mut Rng,
+    ) -> Result<()> {
+        if self.offered_stumps < self.stumps.len() {
+            let others = self.stumps.len() - self.offered_stumps;
+            let _ = self.stumps.partial_shuffle(rng, self.offered_stumps);
+            self.stumps.rotate_left(others);
+        }
+        let places =
+            if self.families.is_empty() || self.inputs.nodes().is_empty() { 0 } else { recipe.candidates };
+        self.pool.sort_by(|a, b| b.merit.total_cmp(&a.merit));
+        let kept = self.pool.len().min(places.saturating_sub(recipe.draws));
+
+        let mut filters = memory::with_capacity(places - kept + 1)?;
+        for _ in kept..places {
+            let (family, anchor) =
+                (self.families[rng.random_range(0..self.families.len())], self.anchor(kept, rng));
+            filters.push(
+                Generator { recipe, table, measure, inputs: &mut self.inputs, rng }.draw(family, anchor)?,
+            );
+        }
+        filters.extend(free);
+        let terms = filters.iter().map(Vec::len).sum::<usize>() / filters.len().max(1);
+        let item_nanoseconds = 2000.0 + table.rows as f64 * (0.4 + 0.05 * terms as f64);
+        let work = Work { items: filters.len(), chunk: 1, item_nanoseconds };
+
+        memory::reserve(&mut self.pool, kept + filters.len())?;
+        self.pool.resize_with(kept + filters.len(), Candidate::default);
+        self.pool[kept..].iter_mut().zip(filters).for_each(|(candidate, terms)| candidate.terms = terms);
+        let level = context.level();
+        context.run(work, &mut self.pool[kept..], |_, candidate, scratch| {
+            candidate[0].prepare(level, table, outputs, scratch)
+        })
+    }
+
+    /// The input that a new filter is drawn around: half of the time, one that a strong filter reads.
+    fn anchor(&self, kept: usize, rng: &mut Rng) -> usize {
+        let nodes = self.inputs.nodes();
+        if kept > 0 && rng.random() {
+            let terms = &self.pool[rng.random_range(0..kept.div_ceil(8))].terms;
+            let term = terms.get(rng.random_range(0..terms.len().max(1)));
+            if let Some(index) = term.and_then(|term| nodes.binary_search(&term.node).ok()) {
+                return index;
+            }
+        }
+        rng.random_range(0..nodes.len())
+    }
+}

@@ -1,0 +1,99 @@
+//! Boosted models behind the one handle.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::{Description, Model};
+use crate::boost::{BoostOptions, Boosted, Boosting, Unit};
+use crate::context::{Context, Progress, ProgressCallback};
+use crate::data::{FitData, Predictor};
+use crate::ensemble::Method;
+use crate::ensemble::opinions::Opinions;
+use crate::error::{Result, error};
+use crate::parameters::Parameters;
+
+impl Model {
+    /// Boosts a classifier on the members' joined columns, which are taken as they are. `progress` hears of
+    /// every round, and can cancel the fit.
+    ///
+    /// ```
+    /// use arcmix::{BoostOptions, Context, FitData, Kind, Matrix, Member, Model};
+    ///
+    /// # fn main() -> arcmix::Result<()> {
+    /// let features = [0.1f32, 5.0, 0.2, 3.0, 0.8, 4.0, 0.9, 6.0];
+    /// let members = [Member::new(Kind::Raw, Matrix::new(&features, 2)?)];
+    /// let data = FitData::new(&members, &[0, 0, 1, 1]);
+    /// let model = Model::boost(&mut Context::new(0)?, &data, &BoostOptions::default(), None)?;
+    /// assert_eq!(model.units(0)?.len(), 1);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn boost(
+        context: &mut Context,
+        data: &FitData,
+        options: &BoostOptions,
+        progress: Option<&mut ProgressCallback>,
+    ) -> Result<Self> {
+        let prior = data.class_shares(&data.check()?);
+        let description = Description::before_fit(Method::Boost, data, prior.len())?;
+        let (boosted, boosting, estimate) = Boosted::fit(context, data, &prior, options, Progress(progress))?;
+        let opinions = Arc::new(Opinions::of_scores_only(prior, data.members.len())?);
+        Self::from_boosted(Description { estimate, ..description }, boosted, boosting, opinions)
+    }
+
+    fn from_boosted(
+        description: Description,
+        boosted: Boosted,
+        boosting: Boosting,
+        opinions: Arc<Opinions>,
+    ) -> Result<Self> {
+        let (members, boosting) = (boosted.members().to_vec(), Some(boosted.counted(boosting)));
+        Self::from_parts(Description { members, boosting, ..description }, Box::new(boosted), opinions)
+    }
+
+    pub(crate) fn boosted(&self) -> Result<(&Boosted, &Boosting)> {
+        let predictor: &dyn Any = &*self.predictor;
+        let method = self.description.method.name();
+        (predictor.downcast_ref().zip(self.description.boosting.as_ref())).ok_or_else(|| {
+            error!(InvalidArgument, "only a boosted model has rounds and units, and this one is {method}")
+        })
+    }
+
+    /// The units of one copy of a boosted model, in the order of their rounds. Without bagging, `copy` is 0.
+    pub fn units(&self, copy: usize) -> Result<&[Unit]> {
+        Ok(self.boosted()?.0.network(copy)?.0)
+    }
+
+    /// What one copy's sums of votes are divided by, before the softmax that makes them probabilities.
+    pub fn temperature(&self, copy: usize) -> Result<f32> {
+        Ok(self.boosted()?.0.network(copy)?.1)
+    }
+
+    /// One copy of a bagged model, as a model of its own. Its probabilities can be a member of [`Self::fit`].
+    pub fn bagged_copy(&self, copy: usize) -> Result<Self> {
+        self.boosted_part(Some(copy), usize::MAX)
+    }
+
+    /// A boosted model with only its first `rounds` rounds. It keeps the temperature of the whole.
+    pub fn first_rounds(&self, rounds: usize) -> Result<Self> {
+        self.boosted_part(None, rounds)
+    }
+
+    fn boosted_part(&self, copy: Option<usize>, rounds: usize) -> Result<Self> {
+        let (boosted, boosting) = self.boosted()?;
+        let description = Description { estimate: None, ..self.description.clone() };
+        Self::from_boosted(description, boosted.part(copy, rounds)?, boosting.clone(), self.opinions.clone())
+    }
+}
+
+/// Reads back what a boosted model stored.
+pub(super) fn restore(
+    description: &Description,
+    opinions: &Opinions,
+    parameters: &Parameters,
+) -> Result<Box<dyn Predictor>> {
+    let boosting = description.boosting.as_ref();
+    let boosting =
+        boosting.ok_or_else(|| error!(ModelDamaged, "the boosted model does not describe its rounds"))?;
+    Ok(Box::new(Boosted::restore(boosting, &description.members, &opinions.class_shares, parameters)?))
+}
