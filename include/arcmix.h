@@ -336,6 +336,165 @@ typedef struct arcmix_gain {
   struct arcmix_interval log_loss;
 } arcmix_gain;
 
+// Families of filters, joined with `|`. A filter is a weighted sum of nodes, which are features or earlier
+// units' outputs, and a unit is a threshold on one.
+typedef uint32_t arcmix_filters;
+
+// How a boosted model's scores become probabilities.
+typedef int32_t arcmix_calibration;
+
+// How units come to read other units.
+typedef int32_t arcmix_growth;
+
+// Variations on growth, joined with `|`.
+typedef uint32_t arcmix_variations;
+
+// How far apart two nodes are.
+typedef int32_t arcmix_distance;
+
+// Gives the distance between two features, by their columns: finite, and not negative. It runs on the thread
+// that called the fit. It must not throw, or call arcmix with the same context.
+typedef float (*arcmix_distance_callback)(void *user_data, size_t first, size_t second);
+
+// Whether generated filters take their contrast form.
+typedef int32_t arcmix_contrast;
+
+// Options for `arcmix_boost`. Zero is the default of each. With no `filters` and no `growth` it follows the
+// default recipe, small trees of generated filters, which needs no tuning.
+typedef struct arcmix_boost_options {
+  // `sizeof(arcmix_boost_options)`.
+  size_t struct_size;
+  // The rounds of boosting; 0 for 1000, or fewer where the side fit shows that more overfit.
+  size_t rounds;
+  // The families that the first layer draws on. With growth, 0 is `ARCMIX_FILTER_SINGLE`.
+  arcmix_filters filters;
+  // How scores become probabilities.
+  arcmix_calibration calibration;
+  // Leaves of each round's Hamming tree. 2 is one unit, the default outside the default recipe.
+  size_t leaves;
+  // If the features are a picture's pixels, row after row, its rows.
+  size_t image_height;
+  // And the pixels in each of them.
+  size_t image_width;
+  // Seeds all sampling. The same data and seed give the same model.
+  uint64_t seed;
+  // NULL, or a weight per row: finite, and not negative.
+  const float *row_weights;
+  // The length of `row_weights`.
+  size_t row_weight_count;
+  // Stop once the loss on held-out rows has not fallen for this many rounds; 0 never to.
+  size_t patience;
+  // Fit this many copies on bootstrap samples, whose probabilities the model averages; 0 for no bagging.
+  size_t bags;
+  // Multiplies each alpha; at most 1, which is the default outside the default recipe.
+  double rate;
+  // NULL, or a callback that hears of every round.
+  arcmix_progress progress;
+  // Passed to `progress`.
+  void *progress_data;
+  // How units come to read other units.
+  arcmix_growth growth;
+  // Variations on that.
+  arcmix_variations variations;
+  // The families that the upper layers draw on; 0 for `ARCMIX_FILTER_DOUBLE`.
+  arcmix_filters upper_filters;
+  // The distance between nodes.
+  arcmix_distance distance;
+  // For strong and competitive growth, the number of layers; 0 for 5, if nothing else settles it.
+  size_t layers;
+  // The most rounds that a layer holds. For strong growth, 0 shares the rounds out evenly.
+  size_t layer_size;
+  // For competitive and soft growth, the rounds that the first layer has to itself.
+  size_t warm_up;
+  // NULL, or features x axes: where each feature lies. An image gives its pixels' positions.
+  const struct arcmix_matrix *coordinates;
+  // NULL, or features x features of custom distances.
+  const struct arcmix_matrix *distance_matrix;
+  // NULL, or a callback that gives custom distances.
+  arcmix_distance_callback distance_callback;
+  // Passed to `distance_callback`.
+  void *distance_data;
+  // Whether generated filters take their contrast form.
+  arcmix_contrast contrast;
+  // Non-zero gives circular and ellipsoidal filters Gaussian weights.
+  int32_t gaussian;
+  // A double's second node is one of this many nearest to its first; 0 for any node.
+  size_t near_nodes;
+  // The generated filters that a layer searches each round. Unless 0, it bounds the stumps searched too.
+  size_t candidates;
+  // How many of those are drawn anew each round; 0 for a quarter.
+  size_t draws;
+  // Search about this many rows, drawn by weight each round; 0 for all, outside the default recipe.
+  size_t search_rows;
+  // The most intervals that a feature's thresholds cut it into, up to 256; 0 for 64.
+  size_t bins;
+} arcmix_boost_options;
+
+// What a boosted model is made of. Set `struct_size`, and `arcmix_boost_describe` fills in the rest.
+typedef struct arcmix_boost_info {
+  // `sizeof(arcmix_boost_info)`.
+  size_t struct_size;
+  // The copies whose probabilities are averaged: 1 without bagging.
+  size_t copies;
+  // The rounds of the copy asked for.
+  size_t rounds;
+  // Its units. A tree has one per split.
+  size_t units;
+  // The families of the first layer.
+  arcmix_filters filters;
+  // The families of the upper layers.
+  arcmix_filters upper_filters;
+  // How the layers grew.
+  arcmix_growth growth;
+  // What the copy's sums of votes are divided by, before the softmax.
+  float temperature;
+  // The layers that hold units, in any copy.
+  size_t layers;
+  // The most leaves of each round's tree.
+  size_t leaves;
+  // The picture's rows, or 0 if there is none.
+  size_t image_height;
+  // The pixels in each of them.
+  size_t image_width;
+} arcmix_boost_info;
+
+// What a filter's term reads.
+typedef int32_t arcmix_node;
+
+// One term of a filter.
+typedef struct arcmix_term {
+  // What is read.
+  arcmix_node node;
+  // Which column, pixel or unit.
+  uint32_t index;
+  // What it is multiplied by.
+  float weight;
+} arcmix_term;
+
+// A threshold on a filter, whose output is +1 above it and -1 elsewhere. Set `struct_size`, and
+// `arcmix_boost_unit` fills in the rest.
+typedef struct arcmix_unit {
+  // `sizeof(arcmix_unit)`.
+  size_t struct_size;
+  // The threshold.
+  float threshold;
+  // The weight of its votes. It is 0 for a unit that only supplies other units.
+  float alpha;
+  // The round that added it, from 0.
+  uint32_t round;
+  // Its layer, from 0.
+  uint32_t layer;
+  // For a tree's inner split, the unit that sends rows to it.
+  uint32_t parent;
+  // The output of `parent` on those rows, -1 or +1; 0 for a unit that votes on every row.
+  int32_t parent_output;
+  // A vote per class for output -1, and then one per class for +1. Each is -1 or +1, or 0 on a side that a
+  // tree splits further. The model owns them.
+  const int8_t *votes;
+  // The terms of its filter. With none the filter is 0, and the unit is a constant.
+  size_t term_count;
+} arcmix_unit;
+
 // Where points live.
 typedef int32_t arcmix_space;
 
@@ -418,6 +577,9 @@ typedef int32_t arcmix_space;
 // The paper's mixture of kernel density estimates. The model holds every fit row of its used members.
 #define ARCMIX_METHOD_KDE 2
 
+// A boosted classifier, which `arcmix_boost` fits.
+#define ARCMIX_METHOD_BOOST 3
+
 // Iterated until it converges. The order of the rows does not matter.
 #define ARCMIX_MEAN_CONVERGED 0
 
@@ -441,6 +603,94 @@ typedef int32_t arcmix_space;
 
 // The rows that the model was fitted on, so new rows may do worse.
 #define ARCMIX_ESTIMATE_FIT_ROWS 2
+
+// One node: a decision stump.
+#define ARCMIX_FILTER_SINGLE 1
+
+// The sum of two nodes, or in contrast their difference.
+#define ARCMIX_FILTER_DOUBLE 2
+
+// The five Viola-Jones patterns. It needs an image, and is for the first layer.
+#define ARCMIX_FILTER_HAAR 4
+
+// The box that two nodes span, or in contrast its halves. It needs an image or coordinates.
+#define ARCMIX_FILTER_RECTANGULAR 8
+
+// The nodes within a radius of one, or in contrast that disc against the ring around it.
+#define ARCMIX_FILTER_CIRCULAR 16
+
+// The nodes within a summed distance of two, in contrast signed by the nearer one.
+#define ARCMIX_FILTER_ELLIPSOIDAL 32
+
+// All nodes, with a perceptron's weights.
+#define ARCMIX_FILTER_FREE 64
+
+// One layer, which reads the features.
+#define ARCMIX_GROWTH_NONE 0
+
+// Each layer in turn gets a fixed number of rounds, and reads the layer below.
+#define ARCMIX_GROWTH_STRONG 1
+
+// Every layer proposes a unit each round, and the best edge wins.
+#define ARCMIX_GROWTH_COMPETITIVE 2
+
+// One pool of the features and all units so far.
+#define ARCMIX_GROWTH_SOFT 3
+
+// A layer reads every layer below it, and the features.
+#define ARCMIX_VARIATION_DEGENERATE 1
+
+// For strong growth: lower layers only supply features, so their votes go and the weights restart.
+#define ARCMIX_VARIATION_PREPROCESSING 2
+
+// A full layer swaps out its least useful unit that nothing reads, when the loss falls.
+#define ARCMIX_VARIATION_REPLACEMENT 4
+
+// Layers use free filters over the whole layer below.
+#define ARCMIX_VARIATION_COMPLETE 8
+
+// Custom if such distances are given, else by coordinates if there are any, else by outputs.
+#define ARCMIX_DISTANCE_DEFAULT 0
+
+// Euclidean, between coordinates. A unit lies at the weighted mean of its inputs.
+#define ARCMIX_DISTANCE_COORDINATE 1
+
+// The share of rows on which two units disagree; with a feature, 1 - correlation.
+#define ARCMIX_DISTANCE_OUTPUT 2
+
+// The share of classes whose votes differ, or agree if that is less.
+#define ARCMIX_DISTANCE_VOTE 3
+
+// 1 - the Tanimoto coefficient of 0/1 outputs. A feature is 1 above its mean.
+#define ARCMIX_DISTANCE_TANIMOTO 4
+
+// The caller's own, between features. A unit stands where its heaviest input does.
+#define ARCMIX_DISTANCE_CUSTOM 5
+
+// Both forms compete.
+#define ARCMIX_CONTRAST_MIXED 0
+
+// Only the plain form.
+#define ARCMIX_CONTRAST_NEVER 1
+
+// Only the contrast form.
+#define ARCMIX_CONTRAST_ALWAYS 2
+
+// A side fit on nine tenths of the rows chooses a temperature on the rest. A bagged copy uses the rows that
+// its sample left out.
+#define ARCMIX_CALIBRATION_TEMPERATURE 0
+
+// AdaBoost's own link, which is overconfident. It saves the side fit.
+#define ARCMIX_CALIBRATION_NONE 1
+
+// A column of the members' joined columns.
+#define ARCMIX_NODE_FEATURE 0
+
+// The sum of the image's pixels that are neither below nor to the right of this one.
+#define ARCMIX_NODE_INTEGRAL 1
+
+// An earlier unit's output, -1 or +1.
+#define ARCMIX_NODE_UNIT 2
 
 // The unit sphere. The distance is acos(x.y), up to pi.
 #define ARCMIX_SPHERE 0
@@ -581,6 +831,43 @@ arcmix_status arcmix_evaluation_member(struct arcmix_context *context,
 
 // Frees an evaluation. Accepts NULL.
 void arcmix_evaluation_free(struct arcmix_evaluation *evaluation);
+
+// Boosts a classifier on the members' joined columns; declare plain features as `ARCMIX_RAW`. Free the model
+// with `arcmix_model_free`. It borrows nothing. `options` may be NULL. On failure `*model` is NULL.
+arcmix_status arcmix_boost(struct arcmix_context *context,
+                           const struct arcmix_fit_data *data,
+                           const struct arcmix_boost_options *options,
+                           struct arcmix_model **model);
+
+// Describes one copy of a boosted model. Without bagging, `copy` is 0.
+arcmix_status arcmix_boost_describe(struct arcmix_context *context,
+                                    const struct arcmix_model *model,
+                                    size_t copy,
+                                    struct arcmix_boost_info *info);
+
+// Describes the unit at `index` of one copy. Unless `terms` is NULL, it also writes the unit's filter there,
+// where there is room for `capacity` terms.
+arcmix_status arcmix_boost_unit(struct arcmix_context *context,
+                                const struct arcmix_model *model,
+                                size_t copy,
+                                size_t index,
+                                struct arcmix_term *terms,
+                                size_t capacity,
+                                struct arcmix_unit *unit);
+
+// Gives one copy of a bagged model as a model of its own, whose probabilities can be a member of
+// `arcmix_fit`. Free it with `arcmix_model_free`. On failure `*part` is NULL.
+arcmix_status arcmix_boost_bagged_copy(struct arcmix_context *context,
+                                       const struct arcmix_model *model,
+                                       size_t copy,
+                                       struct arcmix_model **part);
+
+// Gives a boosted model with only the first `rounds` rounds of `model`, and its temperature. Evaluating
+// several gives error against rounds. Free it with `arcmix_model_free`. On failure `*part` is NULL.
+arcmix_status arcmix_boost_first_rounds(struct arcmix_context *context,
+                                        const struct arcmix_model *model,
+                                        size_t rounds,
+                                        struct arcmix_model **part);
 
 // The point reached from the unit vector `x` along `tangent`, on a sphere or among lines alike. Any part of
 // `tangent` that lies along `x` is ignored.

@@ -33,7 +33,7 @@ impl<'a> Recipe<'a> {
         check_shapes(options, rows, features)?;
         let is_default = options.filters.is_empty() && options.growth == Growth::None;
         let filters = match (is_default, options.image) {
-            (true, None) => vec![Filter::Single, Filter::Circular, Filter::Ellipsoidal],
+            (true, None) => vec![Filter::Single, Filter::Double, Filter::Circular, Filter::Ellipsoidal],
             (true, Some(_)) => vec![Filter::Haar, Filter::Ellipsoidal],
             (false, _) if options.complete => or(&options.filters, Filter::Free),
             (false, _) => or(&options.filters, Filter::Single),

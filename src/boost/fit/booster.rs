@@ -5,7 +5,7 @@ use super::held_out::Judge;
 use super::layer::Layer;
 use super::ledger::{Ballot, Ledger};
 use super::measure::Measure;
-use super::search::{Cut, Search};
+use super::search::{Cut, Memory, Search, Sums};
 use super::table::Outputs;
 use super::weights::Weights;
 use super::{Prepared, Rng, perceptron, replacement, tree};
@@ -54,6 +54,8 @@ pub(super) struct Booster<'a, 'b> {
     /// The weights of the rows last drawn, if any ever are.
     sample: Weights,
     leaf_of_row: Vec<u8>,
+    /// Per leaf of a tree.
+    sums: Vec<Sums>,
 }
 
 impl<'a, 'b> Booster<'a, 'b> {
@@ -97,6 +99,7 @@ impl<'a, 'b> Booster<'a, 'b> {
             rows,
             sample,
             leaf_of_row,
+            sums: vec![Sums::new(); recipe.leaves],
         })
     }
 
@@ -150,8 +153,7 @@ impl<'a, 'b> Booster<'a, 'b> {
         if layer.has_free_filter && !layer.inputs.nodes().is_empty() {
             let rows =
                 self.ledger.weights.draw(self.context, perceptron::ROWS, &mut self.rng, &mut self.sample)?;
-            let search =
-                Search { weights: &self.sample, rows: &rows, is_whole: false, has_free_leaves: false };
+            let search = Search { weights: &self.sample, rows: &rows, is_whole: false };
             let inputs = (layer.inputs.nodes(), &self.outputs[..]);
             free = Some(perceptron::learn(self.context.level(), table, inputs, search, &mut self.rng)?);
         }
@@ -163,8 +165,7 @@ impl<'a, 'b> Booster<'a, 'b> {
         let recipe = self.prepared.recipe;
         open.iter().try_for_each(|&layer| self.renew(layer))?;
         let weights = &self.ledger.weights;
-        let mut search =
-            Search { weights, rows: &self.rows, is_whole: true, has_free_leaves: recipe.leaves > 2 };
+        let mut search = Search { weights, rows: &self.rows, is_whole: true };
         let drawn;
         if self.rows.len() > recipe.search_rows {
             drawn = weights.draw(self.context, recipe.search_rows, &mut self.rng, &mut self.sample)?;
@@ -174,12 +175,14 @@ impl<'a, 'b> Booster<'a, 'b> {
         let mut best: Option<(usize, (usize, Cut))> = None;
         for &layer in open {
             let candidates = memory::collect(self.layers[layer].candidates())?;
-            // A root is chosen as a unit is: free leaves would see no gain while every class is a minority.
-            let cuts = Search { has_free_leaves: false, ..search }.run(self.context, &candidates)?;
+            let memory = Memory { kept: (recipe.leaves > 2).then_some(&mut self.sums[1]), parent: None };
+            let [cuts, _] = search.run(self.context, &candidates, memory)?;
             self.layers[layer].record(&cuts);
-            let root =
-                Cut::best(&cuts).filter(|(_, cut)| best.is_none_or(|(_, (_, best))| cut.gain > best.gain));
-            best = root.map(|root| (layer, root)).or(best);
+            let is_best = |(_, cut): &(usize, Cut)| best.is_none_or(|(_, (_, best))| cut.gain > best.gain);
+            if let Some(root) = Cut::best(&cuts).filter(is_best) {
+                best = Some((layer, root));
+                self.sums.swap(0, 1);
+            }
         }
         let Some((layer, root)) = best else { return Ok(None) };
 
@@ -202,7 +205,7 @@ impl<'a, 'b> Booster<'a, 'b> {
         }
         let candidates = memory::collect(self.layers[layer].candidates())?;
         let grown =
-            tree::grow(self.context, search, &candidates, root, recipe.leaves, &mut self.leaf_of_row)?;
+            tree::grow(self.context, search, &candidates, root, &mut self.sums, &mut self.leaf_of_row)?;
         let (first, mut splits) = (self.units.len() as u32, Vec::new());
         for tree::Split { candidate, cut, branch, leaves } in grown {
             let unit = Unit {

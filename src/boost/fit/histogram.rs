@@ -8,7 +8,10 @@ use crate::memory;
 use crate::simd::*;
 
 /// A sum per bin. A byte indexes it with no check, and only the bins in use are ever touched.
-pub(super) type Histogram<const W: usize> = [[f32; W]; MAX_BINS];
+pub(super) type Histogram<const W: usize> = [[f32; W]; HISTOGRAM_BINS];
+/// The spare bins keep histograms from lying a whole number of pages apart, where one's stores would hold up
+/// another's loads.
+pub(super) const HISTOGRAM_BINS: usize = MAX_BINS + 8;
 
 /// Rows whose weights stay in the L2 cache while several candidates read them.
 const BLOCK_ROWS: usize = 8192;

@@ -1,8 +1,8 @@
 //! The one threshold search: the best cut of each candidate, on any set of rows.
 
 use super::candidate::Candidate;
-use super::histogram::{Histogram, TOGETHER, add_all_rows, add_rows};
-use super::weights::{Classes, Weights, dispatch_width};
+use super::histogram::{HISTOGRAM_BINS, Histogram, TOGETHER, add_all_rows, add_rows};
+use super::weights::{Classes, Weights, with_width};
 use crate::context::{Context, Work};
 use crate::error::Result;
 use crate::limits::MAX_BINS;
@@ -23,11 +23,21 @@ impl Cut {
 
     /// The first of the best cuts, with its index, if any candidate has a threshold.
     pub fn best(cuts: &[Self]) -> Option<(usize, Self)> {
-        let better =
-            |best: (usize, Self), next: (usize, Self)| if next.1.gain > best.1.gain { next } else { best };
-        cuts.iter().copied().enumerate().reduce(better).filter(|(_, cut)| cut.gain > Self::NONE.gain)
+        let (mut index, mut best) = (None, Self::NONE);
+        for (next, cut) in cuts.iter().enumerate() {
+            if cut.gain > best.gain {
+                (index, best) = (Some(next), *cut);
+            }
+        }
+        index.map(|index| (index, best))
     }
 }
+
+/// For each candidate, plane and threshold, the sum of W∘y over a leaf's rows at or below it.
+pub(super) type Sums = Vec<Line>;
+
+/// The gain of each threshold of one candidate.
+type Gains = [Line; MAX_BINS / LANES];
 
 /// What the candidates are judged on.
 #[derive(Clone, Copy)]
@@ -37,73 +47,168 @@ pub(super) struct Search<'a> {
     pub rows: &'a [u32],
     /// Whether `rows` are all rows and `weights.sums` their sums.
     pub is_whole: bool,
-    /// Whether the two sides vote on their own, as a tree's leaves do, and not as v and -v.
-    pub has_free_leaves: bool,
+}
+
+/// What a tree's search does with [`Sums`].
+#[derive(Default)]
+pub(super) struct Memory<'a> {
+    /// Filled with those of the rows searched.
+    pub kept: Option<&'a mut Sums>,
+    /// Those of the leaf that the rows were split from. They become those of its other side, which is
+    /// searched too, without a pass over its rows.
+    pub parent: Option<&'a mut Sums>,
 }
 
 impl Search<'_> {
-    pub fn run(self, context: &mut Context, candidates: &[&Candidate]) -> Result<Vec<Cut>> {
-        let (level, width) = (context.level(), self.weights.width);
+    /// Each candidate's best cut, on these rows and on the rest of the parent's.
+    ///
+    /// With a parent the sides of a cut vote on their own, as a tree's leaves do. Without one they vote v and -v,
+    /// even at a tree's root: free leaves would see no gain there while every class is a minority.
+    pub fn run(
+        self,
+        context: &mut Context,
+        candidates: &[&Candidate],
+        memory: Memory,
+    ) -> Result<[Vec<Cut>; 2]> {
+        let (level, width, count) = (context.level(), self.weights.width, candidates.len());
         let planes = self.weights.sums.len() / width;
-        let chunk = (candidates.len() / 16).clamp(1, 4 * TOGETHER).next_multiple_of(TOGETHER);
-        let item_nanoseconds = planes as f64 * (100.0 + 0.6 * self.rows.len() as f64);
-        let mut cuts = memory::filled(candidates.len(), Cut::NONE)?;
-        let work = Work { items: candidates.len(), chunk, item_nanoseconds };
-        context.run(work, &mut cuts[..], |items, cuts, mut scratch| {
-            let candidates = &candidates[items];
-            let histograms = scratch.take::<f32>(chunk * MAX_BINS * width)?;
-            let gains = scratch.take::<[f32; MAX_BINS]>(candidates.len())?;
-            gains.as_flattened_mut().fill(0.0);
-            for (plane, sums) in self.weights.planes().zip(self.weights.sums.chunks_exact(width)) {
-                dispatch_width!(level, width, add_gains(self, (plane, sums), candidates, histograms, gains));
+        let bins = candidates.iter().map(|candidate| candidate.thresholds.len() + 1).max().unwrap_or(0);
+        let plane_lines = lines_for(bins) * width;
+        let lines = count * planes * plane_lines;
+        let Memory { mut kept, parent } = memory;
+        if let Some(kept) = kept.as_mut().filter(|kept| kept.len() < lines) {
+            **kept = memory::zeroed(lines)?;
+        }
+        let sums = (kept.map(|sums| &mut sums[..lines]), parent.map(|sums| &mut sums[..lines]));
+
+        let (mut cuts, mut rest_cuts) =
+            (memory::filled(count, Cut::NONE)?, memory::filled(count, Cut::NONE)?);
+        let chunk = (count / 16).clamp(1, 4 * TOGETHER).next_multiple_of(TOGETHER);
+        let item_nanoseconds = planes as f64 * (100.0 + 0.5 * self.rows.len() as f64);
+        let outputs = ((&mut cuts[..], &mut rest_cuts[..]), sums);
+        let work = Work { items: count, chunk, item_nanoseconds };
+        context.run(work, outputs, |items, ((cuts, rest_cuts), (mut kept, mut parent)), mut scratch| { let candidates = &candidates[items];
+            let histograms = scratch.take::<f32>(chunk * HISTOGRAM_BINS * width)?;
+            let gains = scratch.take::<[Gains; 2]>(candidates.len())?;
+            gains.as_flattened_mut().iter_mut().for_each(|gains| gains[..lines_for(bins)].fill(Line::splat(0.0)));
+            for (plane, (weights, sums)) in self.weights.planes().zip(self.weights.sums.chunks(width)).enumerate() {
+                dispatch!(level, simd => with_width!(simd, width, fill(self, (weights, sums), candidates, histograms)));
+                let histograms = histograms.chunks_exact_mut(HISTOGRAM_BINS * width);
+                dispatch!(level, simd => {
+                    for (index, (histogram, gains)) in histograms.zip(&mut *gains).enumerate() {
+                        let own = (index * planes + plane) * plane_lines;
+                        let own = own..own + lines_for(candidates[index].thresholds.len() + 1) * width;
+                        let histogram = &mut histogram[..own.len() * LANES];
+                        let kept = kept.as_mut().map(|sums| floats_mut(&mut sums[own.clone()]));
+                        let parent = parent.as_mut().map(|sums| floats_mut(&mut sums[own]));
+                        with_width!(simd, width, add_gains(histogram, kept, parent, gains));
+                    }
+                });
             }
-            for ((cut, gains), candidate) in cuts.iter_mut().zip(&*gains).zip(candidates) {
-                for (at, &gain) in (0..=u8::MAX).zip(&gains[..candidate.thresholds.len()]) {
-                    if gain > cut.gain {
-                        *cut = Cut { at, gain };
+            dispatch!(level, simd => {
+                for (index, [gains, rest_gains]) in gains.iter().enumerate() {
+                    cuts[index] = best_cut(simd, gains, candidates[index].thresholds.len());
+                    if parent.is_some() {
+                        rest_cuts[index] = best_cut(simd, rest_gains, candidates[index].thresholds.len());
                     }
                 }
-            }
+            });
             Ok(())
         })?;
-        Ok(cuts)
+        Ok([cuts, rest_cuts])
     }
 }
 
-/// Adds one plane's classes to the gain of every threshold.
+/// Fills a histogram of one plane for each candidate.
 #[inline(always)]
-fn add_gains<S: Simd, V: Classes<S>, const W: usize>(
+fn fill<S: Simd, V: Classes<S>, const W: usize>(
     simd: S,
     search: Search,
     (weights, sums): (&[f32], &[f32]),
     candidates: &[&Candidate],
     histograms: &mut [f32],
-    gains: &mut [[f32; MAX_BINS]],
 ) {
     let weights = weights.as_chunks::<W>().0;
     let histograms: &mut [Histogram<W>] = histograms.as_chunks_mut().0.as_chunks_mut().0;
     for (index, histogram) in histograms[..candidates.len().next_multiple_of(TOGETHER)].iter_mut().enumerate()
     {
-        histogram[..=candidates[index.min(candidates.len() - 1)].thresholds.len()].fill([0.0; W]);
+        let bins = candidates[index.min(candidates.len() - 1)].thresholds.len() + 1;
+        histogram[..bins.next_multiple_of(LANES)].fill([0.0; W]);
     }
     if search.is_whole && candidates.iter().all(|candidate| candidate.lists.is_some()) {
         add_all_rows(simd, weights, V::from_slice(simd, sums), candidates, histograms);
     } else {
         add_rows::<S, V, W>(simd, weights, search.rows, candidates, histograms);
     }
-    for ((candidate, histogram), gains) in candidates.iter().zip(histograms).zip(gains) {
-        let bins = &mut histogram[..=candidate.thresholds.len()];
-        let mut total = V::splat(simd, 0.0);
-        for bin in bins.iter_mut() {
-            total += V::from_slice(simd, bin);
-            total.store_slice(bin);
-        }
-        for (gain, below) in gains.iter_mut().zip(&*bins) {
-            let below = V::from_slice(simd, below);
-            let edges = (total - below - below).abs();
-            // Free leaves give |below| + |above|, which is the larger of these two, in place of |total|.
-            let edges = if search.has_free_leaves { (edges - total.abs()).max(0.0) } else { edges };
-            *gain += edges.reduce_sum();
-        }
+}
+
+/// Adds one plane's classes to the gains of one candidate's thresholds, on these rows and the parent's rest.
+#[inline(always)]
+fn add_gains<S: Simd, V: Classes<S>, const W: usize>(
+    simd: S,
+    histogram: &mut [f32],
+    kept: Option<&mut [f32]>,
+    parent: Option<&mut [f32]>,
+    [gains, rest_gains]: &mut [Gains; 2],
+) {
+    let mut total = V::splat(simd, 0.0);
+    for bin in histogram.as_chunks_mut::<W>().0 {
+        total += V::from_slice(simd, bin);
+        total.store_slice(bin);
     }
+    if let Some(kept) = kept {
+        kept.copy_from_slice(histogram);
+    }
+    scan::<S, V, W>(simd, histogram, parent.is_some(), gains);
+    if let Some(parent) = parent {
+        parent.iter_mut().zip(&*histogram).for_each(|(sum, part)| *sum -= part);
+        scan::<S, V, W>(simd, parent, true, rest_gains);
+    }
+}
+
+#[inline(always)]
+fn scan<S: Simd, V: Classes<S>, const W: usize>(
+    simd: S,
+    sums: &[f32],
+    has_free_leaves: bool,
+    gains: &mut Gains,
+) {
+    let sums = sums.as_chunks::<W>().0;
+    let total = V::from_slice(simd, &sums[sums.len() - 1]);
+    // Free leaves have the edge |below| + |above|, which is the larger of |above - below| and |total|.
+    let before = if has_free_leaves { total.abs() } else { V::splat(simd, 0.0) };
+    for (sums, gains) in sums.as_chunks::<W>().0.iter().zip(floats_mut(gains).as_chunks_mut::<W>().0) {
+        let mut edges = [total; W];
+        for index in 0..W {
+            let below = V::from_slice(simd, &sums[index]);
+            edges[index] = ((total - below - below).abs() - before).max(0.0);
+        }
+        // Adding neighbouring lanes, pair of vectors by pair, leaves each threshold's sum in a lane of its own.
+        add_pairs(&mut edges, W / 2);
+        add_pairs(&mut edges, W / 4);
+        add_pairs(&mut edges, W / 8);
+        add_pairs(&mut edges, W / 16);
+        (V::from_slice(simd, gains) + edges[0]).store_slice(gains);
+    }
+}
+
+#[inline(always)]
+fn add_pairs<S: Simd, V: Classes<S>>(vectors: &mut [V], pairs: usize) {
+    for pair in 0..pairs {
+        let (even, odd) = vectors[2 * pair].deinterleave(vectors[2 * pair + 1]);
+        vectors[pair] = even + odd;
+    }
+}
+
+#[inline(always)]
+fn best_cut<S: Simd>(simd: S, gains: &Gains, thresholds: usize) -> Cut {
+    let (mut best, mut best_at) = (splat(simd, Cut::NONE.gain), splat(simd, 0.0));
+    let mut at = Line::LANE_NUMBERS.load(simd);
+    for line in &gains[..lines_for(thresholds)] {
+        let is_better = line.load(simd).simd_gt(best) & at.simd_lt(thresholds as f32);
+        (best, best_at) = (is_better.select(line.load(simd), best), is_better.select(at, best_at));
+        at += LANES as f32;
+    }
+    let gain = best.reduce_max();
+    Cut { at: best.simd_eq(gain).select(best_at, at).reduce_min() as u8, gain }
 }

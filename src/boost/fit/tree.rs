@@ -1,14 +1,14 @@
 //! A round's weak learner: one unit, or a Hamming tree grown best leaf first.
 
 use super::candidate::Candidate;
-use super::search::{Cut, Search};
+use super::search::{Cut, Memory, Search, Sums};
 use crate::boost::network::Branch;
 use crate::context::Context;
 use crate::error::Result;
 use crate::memory;
 
 /// A split that adds less than this to a tree's edge is rounding.
-const LEAST_GAIN: f32 = 1e-7;
+const LEAST_GAIN: f32 = 1e-6;
 
 pub(super) struct Split<'a> {
     pub candidate: &'a Candidate,
@@ -25,15 +25,18 @@ struct Leaf {
     best: Option<(usize, Cut)>,
 }
 
-/// Grows up to `most_leaves` leaves from the `root` cut, and fills `leaf_of_row` for every fit row.
+/// Grows a tree from the `root` cut, and fills `leaf_of_row` for every fit row.
+///
+/// `sums` has a place for each leaf, and the first holds the root's.
 pub(super) fn grow<'a>(
     context: &mut Context,
     search: Search,
     candidates: &[&'a Candidate],
     root: (usize, Cut),
-    most_leaves: usize,
+    sums: &mut [Sums],
     leaf_of_row: &mut [u8],
 ) -> Result<Vec<Split<'a>>> {
+    let most_leaves = sums.len();
     let rows = if most_leaves > 2 { memory::copied(search.rows)? } else { Vec::new() };
     let (mut leaves, mut splits) = (vec![Leaf { rows, at: None, best: None }], Vec::<Split>::new());
     let mut next = Some((0, root));
@@ -52,13 +55,25 @@ pub(super) fn grow<'a>(
             break;
         }
 
+        // Only the smaller side's rows are read. The other's sums are what is left of the parent's.
         let [below, above] = partition(&leaves[old].rows, &candidate.bins, cut.at)?;
-        let mut leaf = |rows: Vec<u32>, above| -> Result<Leaf> {
-            let cuts = Search { rows: &rows, is_whole: false, ..search }.run(context, candidates)?;
-            Ok(Leaf { rows, at: Some(Branch { parent, above }), best: Cut::best(&cuts) })
+        let is_below_smaller = below.len() < above.len();
+        let (parent_sums, new_sums) = sums.split_at_mut(new);
+        let memory = Memory { kept: Some(&mut new_sums[0]), parent: Some(&mut parent_sums[old]) };
+        let smaller =
+            Search { rows: if is_below_smaller { &below } else { &above }, is_whole: false, ..search };
+        let [mut above_cuts, mut below_cuts] = smaller.run(context, candidates, memory)?;
+        if is_below_smaller {
+            std::mem::swap(&mut above_cuts, &mut below_cuts);
+            sums.swap(old, new);
+        }
+        let leaf = |rows, above, cuts: &[Cut]| Leaf {
+            rows,
+            at: Some(Branch { parent, above }),
+            best: Cut::best(cuts),
         };
-        leaves[old] = leaf(below, false)?;
-        leaves.push(leaf(above, true)?);
+        leaves[old] = leaf(below, false, &below_cuts);
+        leaves.push(leaf(above, true, &above_cuts));
         let proposals = leaves.iter().enumerate().filter_map(|(index, leaf)| Some((index, leaf.best?)));
         next = proposals
             .filter(|(_, (_, cut))| cut.gain > LEAST_GAIN)

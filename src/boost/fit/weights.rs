@@ -18,15 +18,15 @@ pub(super) trait Classes<S: Simd>: SimdFloat<S, Element = f32> {}
 impl<S: Simd, V: SimdFloat<S, Element = f32>> Classes<S> for V {}
 
 /// Calls a kernel `fn<S, V: Classes<S>, const W: usize>(simd, ...)` for weights of width `$width`.
-macro_rules! dispatch_width {
-    ($level:expr, $width:expr, $kernel:ident($($argument:expr),*)) => {
-        dispatch!($level, simd => match $width {
-            4 => $kernel::<_, fearless_simd::f32x4<_>, 4>(simd, $($argument),*),
-            _ => $kernel::<_, Vector<_>, LANES>(simd, $($argument),*),
-        })
+macro_rules! with_width {
+    ($simd:expr, $width:expr, $kernel:ident($($argument:expr),*)) => {
+        match $width {
+            4 => $kernel::<_, fearless_simd::f32x4<_>, 4>($simd, $($argument),*),
+            _ => $kernel::<_, Vector<_>, LANES>($simd, $($argument),*),
+        }
     };
 }
-pub(super) use dispatch_width;
+pub(super) use with_width;
 
 /// The classes are cut into planes of `width`. A plane holds that many values per row; the rest are 0.
 pub(super) struct Weights {
@@ -94,7 +94,7 @@ impl Weights {
                     (&plane[rows.start * width..rows.end * width], &leaf_of_row[rows]);
                 let (copies, mut sums) =
                     (scratch.take(leaves * COPIES * width)?, memory::zeroed(leaves * width)?);
-                dispatch_width!(level, width, sum_leaves(weights, leaf_of_row, copies, &mut sums));
+                dispatch!(level, simd => with_width!(simd, width, sum_leaves(weights, leaf_of_row, copies, &mut sums)));
                 Ok(sums)
             })?;
             for block in blocks {
@@ -131,7 +131,7 @@ impl Weights {
             let mut blocks = memory::collect(blocks.zip(leaf_of_row.chunks(BLOCK_ROWS)))?;
             context.run(work.by_task(), (&mut blocks[..], &mut parts[..]), |_, (block, part), _| {
                 let (weights, leaf_of_row) = &mut block[0];
-                dispatch_width!(level, width, reweigh(weights, leaf_of_row, &signs, factors, &mut part[0]));
+                dispatch!(level, simd => with_width!(simd, width, reweigh(weights, leaf_of_row, &signs, factors, &mut part[0])));
                 Ok(())
             })?;
             self.total += parts.iter().flat_map(|[_, sizes]| sizes).map(|&size| f64::from(size)).sum::<f64>();
@@ -155,7 +155,7 @@ impl Weights {
         let mut chances = memory::zeroed::<f32>(self.rows)?;
         for plane in self.planes() {
             context.run(self.work(), &mut chances[..], |rows, chances, _| {
-                dispatch_width!(level, width, add_row_sizes(&plane[rows.start * width..], chances));
+                dispatch!(level, simd => with_width!(simd, width, add_row_sizes(&plane[rows.start * width..], chances)));
                 Ok(())
             })?;
         }
@@ -172,7 +172,7 @@ impl Weights {
         }
         rows.truncate(drawn);
         for (plane, target) in self.planes().zip(&mut sample.planes) {
-            dispatch_width!(level, width, copy_scaled(plane, &rows, &chances, floats_mut(target)));
+            dispatch!(level, simd => with_width!(simd, width, copy_scaled(plane, &rows, &chances, floats_mut(target))));
         }
         sample.total = self.total;
         Ok(rows)
