@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #include <arcmix.h>
@@ -60,9 +59,13 @@ static double now(void) {
 }
 
 static double peak_bytes(void) {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return 1024.0 * usage.ru_maxrss;
+    FILE *status = fopen("/proc/self/status", "r");
+    CHECK(!status);
+    char line[256];
+    double kilobytes = 0;
+    while (fgets(line, sizeof line, status)) sscanf(line, "VmHWM: %lf", &kilobytes);
+    fclose(status);
+    return 1024 * kilobytes;
 }
 
 static void *read_array(const char *folder, const char *name, size_t *count) {

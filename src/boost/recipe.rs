@@ -6,6 +6,7 @@ use crate::limits;
 
 const ROUNDS: usize = 1000;
 const LAYERS: usize = 5;
+const SEARCH_ROWS: usize = 2048;
 
 /// What a fit does. The options that need no default are read from `options`.
 pub(super) struct Recipe<'a> {
@@ -54,6 +55,8 @@ impl<'a> Recipe<'a> {
         let shared_out = if options.growth == Growth::Strong { rounds.div_ceil(layers) } else { usize::MAX };
         let has_coordinates = options.image.is_some() || options.coordinates.is_some();
         let candidates = options.candidates.unwrap_or(if is_default { 64 } else { 128 });
+        // Where stumps are asked for, each round finds the very best one.
+        let is_exact = !is_default && filters.contains(&Filter::Single);
         let recipe = Self {
             options,
             rounds,
@@ -71,7 +74,7 @@ impl<'a> Recipe<'a> {
             candidates,
             draws: options.draws.unwrap_or(candidates.div_ceil(4)).min(candidates),
             stumps: if is_default || options.candidates.is_some() { candidates } else { features },
-            search_rows: options.search_rows.unwrap_or(if is_default { 2048 } else { usize::MAX }),
+            search_rows: options.search_rows.unwrap_or(if is_exact { usize::MAX } else { SEARCH_ROWS }),
             bins: options.bins.unwrap_or(64),
         };
         recipe.check_growth()?;

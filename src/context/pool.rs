@@ -1,6 +1,8 @@
 //! A context's own threads.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use super::ParallelFor;
 use crate::error::{Result, error};
@@ -55,13 +57,31 @@ impl Pool {
     }
 }
 
+/// Polls for about as long as a few wake-ups take. Boosting runs thousands of loops of some tens of microseconds
+/// each, and threads that slept between them would spend longer waking than working.
+fn stay_awake_until(is_done: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !is_done() && start.elapsed() < Duration::from_micros(150) {
+        std::thread::yield_now();
+    }
+}
+
 impl ParallelFor for Pool {
     fn run(&self, count: usize, task: &(dyn Fn() + Sync)) {
         match &self.threads {
-            Some(threads) if !self.is_inherited() => threads.rayon().in_place_scope(|scope| {
-                (1..count).for_each(|_| scope.spawn(|_| task()));
-                task();
-            }),
+            Some(threads) if !self.is_inherited() => {
+                let running = AtomicUsize::new(count - 1);
+                let help = || {
+                    task();
+                    running.fetch_sub(1, Ordering::Relaxed);
+                    rayon::spawn(|| stay_awake_until(|| rayon::yield_now() != Some(rayon::Yield::Idle)));
+                };
+                threads.rayon().in_place_scope(|scope| {
+                    (1..count).for_each(|_| scope.spawn(|_| help()));
+                    task();
+                    stay_awake_until(|| running.load(Ordering::Relaxed) == 0);
+                });
+            }
             _ => task(),
         }
     }

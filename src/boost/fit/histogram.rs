@@ -1,7 +1,7 @@
 //! Sums W∘y by bin, for all classes of a plane at once. Nearly all of a fit's time is spent here.
 
 use super::candidate::Candidate;
-use super::weights::Classes;
+use super::weights::{Classes, Weights};
 use crate::error::Result;
 use crate::limits::MAX_BINS;
 use crate::memory;
@@ -15,24 +15,31 @@ pub(super) const HISTOGRAM_BINS: usize = MAX_BINS + 8;
 
 /// Rows whose weights stay in the L2 cache while several candidates read them.
 const BLOCK_ROWS: usize = 8192;
-/// Rows of one bin that are summed in registers before the histogram is touched.
-const GROUP: usize = 8;
+/// A row is listed by where its weights start in its block, in steps that an address can scale by for free.
+const STEP: usize = 2;
 
-/// Some rows of one bin, counted from the start of their block.
+/// The weights from the start of a block, long enough that no listed place needs a check.
+pub(super) type Window = [f32; STEP * u16::MAX as usize + LANES];
+
+/// Some rows of one bin, which are summed in registers before the histogram is touched.
 #[derive(Clone, Copy)]
 struct Run<const ROWS: usize> {
-    rows: [u16; ROWS],
+    places: [u16; ROWS],
     bin: u8,
 }
 
+/// Each bin's rows in the longest runs that they fill.
+struct Block(Vec<Run<8>>, Vec<Run<4>>, Vec<Run<2>>, Vec<Run<1>>);
+
 /// A candidate's rows by bin. The commonest bin is left out, since it is the total less the others.
 pub(super) struct RowLists {
-    blocks: Vec<(Vec<Run<GROUP>>, Vec<Run<1>>)>,
+    blocks: Vec<Block>,
     commonest: usize,
 }
 
 impl RowLists {
-    pub fn new(bins: &[u8]) -> Result<Self> {
+    /// For weights of `width`.
+    pub fn new(bins: &[u8], width: usize) -> Result<Self> {
         let counts = memory::collect(bins.chunks(BLOCK_ROWS).map(count_bins))?;
         let rows_in = |bin: usize| counts.iter().map(|counts| counts[bin]).sum::<usize>();
         let commonest = (0..MAX_BINS).max_by_key(|&bin| rows_in(bin)).unwrap_or(0);
@@ -47,20 +54,31 @@ impl RowLists {
             ends[commonest] = listed;
             for (row, &bin) in bins.iter().enumerate() {
                 let bin = usize::from(bin);
-                sorted[ends[bin]] = row as u16;
+                sorted[ends[bin]] = (row * (width / STEP)) as u16;
                 ends[bin] += usize::from(bin != commonest);
             }
-            let mut groups = memory::with_capacity(counts.iter().map(|count| count / GROUP).sum())?;
-            let mut singles = memory::with_capacity(counts.iter().map(|count| count % GROUP).sum())?;
-            for (bin, (end, count)) in (0..=u8::MAX).zip(ends.into_iter().zip(counts)) {
-                let (whole, rest) = sorted[end - count..end].as_chunks();
-                groups.extend(whole.iter().map(|&rows| Run { rows, bin }));
-                singles.extend(rest.iter().map(|&row| Run { rows: [row], bin }));
-            }
-            blocks.push((groups, singles));
+            let rest = &mut memory::collect(
+                ends.into_iter().zip(counts).map(|(end, count)| &sorted[end - count..end]),
+            )?;
+            blocks.push(Block(take_runs(rest)?, take_runs(rest)?, take_runs(rest)?, take_runs(rest)?));
         }
         Ok(Self { blocks, commonest })
     }
+}
+
+/// Takes every whole run off each bin's places. The bins take turns, so that no run waits for the last one's store.
+fn take_runs<const ROWS: usize>(bins: &mut [&[u16]]) -> Result<Vec<Run<ROWS>>> {
+    let mut runs = memory::with_capacity(bins.iter().map(|places| places.len() / ROWS).sum())?;
+    let mut open = memory::collect((0..=u8::MAX).zip(bins))?;
+    while !open.is_empty() {
+        open.retain_mut(|(bin, places)| {
+            let Some((run, rest)) = places.split_first_chunk() else { return false };
+            runs.push(Run { places: *run, bin: *bin });
+            **places = rest;
+            true
+        });
+    }
+    Ok(runs)
 }
 
 fn count_bins(bins: &[u8]) -> [usize; MAX_BINS] {
@@ -75,25 +93,28 @@ fn add_to<S: Simd, V: Classes<S>, const W: usize>(simd: S, cell: &mut [f32; W], 
     (V::from_slice(simd, cell) + more).store_slice(cell);
 }
 
-/// Adds every row, through the lists that all the candidates have. `total` is the sum over the rows.
+/// Adds every row, through the lists that all the candidates have.
 #[inline(always)]
 pub(super) fn add_all_rows<S: Simd, V: Classes<S>, const W: usize>(
     simd: S,
-    weights: &[[f32; W]],
-    total: V,
+    (weights, plane): (&Weights, usize),
     candidates: &[&Candidate],
     histograms: &mut [Histogram<W>],
 ) {
-    for (block, weights) in weights.chunks(BLOCK_ROWS).enumerate() {
+    for block in 0..weights.rows.div_ceil(BLOCK_ROWS) {
+        let window = weights.window(plane, block * BLOCK_ROWS);
         for (candidate, histogram) in candidates.iter().zip(&mut *histograms) {
             let Some(lists) = &candidate.lists else { continue };
-            add_runs::<S, V, W, GROUP>(simd, weights, &lists.blocks[block].0, histogram);
-            add_runs::<S, V, W, 1>(simd, weights, &lists.blocks[block].1, histogram);
+            let Block(eights, fours, twos, ones) = &lists.blocks[block];
+            add_runs::<S, V, W, 8>(simd, window, eights, histogram);
+            add_runs::<S, V, W, 4>(simd, window, fours, histogram);
+            add_runs::<S, V, W, 2>(simd, window, twos, histogram);
+            add_runs::<S, V, W, 1>(simd, window, ones, histogram);
         }
     }
     for (candidate, histogram) in candidates.iter().zip(histograms) {
         let Some(lists) = &candidate.lists else { continue };
-        let mut rest = total;
+        let mut rest = V::from_slice(simd, &weights.sums[plane * W..][..W]);
         for bin in &histogram[..=candidate.thresholds.len()] {
             rest -= V::from_slice(simd, bin);
         }
@@ -104,14 +125,14 @@ pub(super) fn add_all_rows<S: Simd, V: Classes<S>, const W: usize>(
 #[inline(always)]
 fn add_runs<S: Simd, V: Classes<S>, const W: usize, const ROWS: usize>(
     simd: S,
-    weights: &[[f32; W]],
+    window: &Window,
     runs: &[Run<ROWS>],
     histogram: &mut Histogram<W>,
 ) {
     for run in runs {
-        let mut sum = V::from_slice(simd, &weights[usize::from(run.rows[0])]);
+        let mut sum = V::from_slice(simd, &window[STEP * usize::from(run.places[0])..][..W]);
         for index in 1..ROWS {
-            sum += V::from_slice(simd, &weights[usize::from(run.rows[index])]);
+            sum += V::from_slice(simd, &window[STEP * usize::from(run.places[index])..][..W]);
         }
         add_to(simd, &mut histogram[usize::from(run.bin)], sum);
     }

@@ -3,17 +3,17 @@
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::Rng;
 use super::candidate::Candidate;
 use super::generator::Generator;
 use super::inputs::Inputs;
 use super::measure::Measure;
 use super::search::Cut;
 use super::table::{Outputs, Table};
+use super::{Rng, round_work};
 use crate::boost::network::{Node, Term};
 use crate::boost::options::Filter;
 use crate::boost::recipe::Recipe;
-use crate::context::{Context, Work};
+use crate::context::Context;
 use crate::error::Result;
 use crate::memory;
 
@@ -98,7 +98,7 @@ impl<'a> Layer<'a> {
         filters.extend(free);
         let terms = filters.iter().map(Vec::len).sum::<usize>() / filters.len().max(1);
         let item_nanoseconds = 2000.0 + table.rows as f64 * (0.4 + 0.05 * terms as f64);
-        let work = Work { items: filters.len(), chunk: 1, item_nanoseconds };
+        let work = round_work(filters.len(), 1, item_nanoseconds);
 
         memory::reserve(&mut self.pool, kept + filters.len())?;
         self.pool.resize_with(kept + filters.len(), Candidate::default);

@@ -27,6 +27,7 @@ use self::held_out::{Judge, Keep, Verdict};
 use self::histogram::RowLists;
 use self::measure::Measure;
 use self::table::Table;
+use self::weights::Weights;
 use super::network::Network;
 use super::options::{Calibration, Filter};
 use super::recipe::Recipe;
@@ -62,6 +63,12 @@ struct Fit<'a, 'b, 'c, 'd> {
     rng: Rng,
 }
 
+/// A loop within a round. These follow each other so closely that the helpers are still awake, which makes much
+/// shorter ones worth sharing.
+fn round_work(items: usize, chunk: usize, item_nanoseconds: f64) -> Work {
+    Work { items, chunk, item_nanoseconds: 8.0 * item_nanoseconds }
+}
+
 pub(super) fn fit(
     context: &mut Context,
     data: &FitData,
@@ -78,7 +85,7 @@ pub(super) fn fit(
     let stumps = context.map(work, |feature, scratch| {
         let mut stump = Candidate::stump(level, &table, feature.start, (labels, classes), bins, scratch)?;
         if searches_all_rows {
-            stump.lists = Some(RowLists::new(&stump.bins[..table.rows])?);
+            stump.lists = Some(RowLists::new(&stump.bins[..table.rows], Weights::width_for(classes))?);
         }
         Ok(stump)
     })?;

@@ -2,8 +2,9 @@
 
 use super::candidate::Candidate;
 use super::histogram::{HISTOGRAM_BINS, Histogram, TOGETHER, add_all_rows, add_rows};
+use super::round_work;
 use super::weights::{Classes, Weights, with_width};
-use crate::context::{Context, Work};
+use crate::context::Context;
 use crate::error::Result;
 use crate::limits::MAX_BINS;
 use crate::memory;
@@ -86,13 +87,17 @@ impl Search<'_> {
         let chunk = (count / 16).clamp(1, 4 * TOGETHER).next_multiple_of(TOGETHER);
         let item_nanoseconds = planes as f64 * (100.0 + 0.5 * self.rows.len() as f64);
         let outputs = ((&mut cuts[..], &mut rest_cuts[..]), sums);
-        let work = Work { items: count, chunk, item_nanoseconds };
-        context.run(work, outputs, |items, ((cuts, rest_cuts), (mut kept, mut parent)), mut scratch| { let candidates = &candidates[items];
+        let work = round_work(count, chunk, item_nanoseconds);
+        context.run(work, outputs, |items, ((cuts, rest_cuts), (mut kept, mut parent)), mut scratch| {
+            let candidates = &candidates[items];
             let histograms = scratch.take::<f32>(chunk * HISTOGRAM_BINS * width)?;
             let gains = scratch.take::<[Gains; 2]>(candidates.len())?;
-            gains.as_flattened_mut().iter_mut().for_each(|gains| gains[..lines_for(bins)].fill(Line::splat(0.0)));
-            for (plane, (weights, sums)) in self.weights.planes().zip(self.weights.sums.chunks(width)).enumerate() {
-                dispatch!(level, simd => with_width!(simd, width, fill(self, (weights, sums), candidates, histograms)));
+            gains
+                .as_flattened_mut()
+                .iter_mut()
+                .for_each(|gains| gains[..lines_for(bins)].fill(Line::splat(0.0)));
+            for plane in 0..planes {
+                dispatch!(level, simd => with_width!(simd, width, fill(self, plane, candidates, histograms)));
                 let histograms = histograms.chunks_exact_mut(HISTOGRAM_BINS * width);
                 dispatch!(level, simd => {
                     for (index, (histogram, gains)) in histograms.zip(&mut *gains).enumerate() {
@@ -124,11 +129,10 @@ impl Search<'_> {
 fn fill<S: Simd, V: Classes<S>, const W: usize>(
     simd: S,
     search: Search,
-    (weights, sums): (&[f32], &[f32]),
+    plane: usize,
     candidates: &[&Candidate],
     histograms: &mut [f32],
 ) {
-    let weights = weights.as_chunks::<W>().0;
     let histograms: &mut [Histogram<W>] = histograms.as_chunks_mut().0.as_chunks_mut().0;
     for (index, histogram) in histograms[..candidates.len().next_multiple_of(TOGETHER)].iter_mut().enumerate()
     {
@@ -136,9 +140,15 @@ fn fill<S: Simd, V: Classes<S>, const W: usize>(
         histogram[..bins.next_multiple_of(LANES)].fill([0.0; W]);
     }
     if search.is_whole && candidates.iter().all(|candidate| candidate.lists.is_some()) {
-        add_all_rows(simd, weights, V::from_slice(simd, sums), candidates, histograms);
+        add_all_rows::<S, V, W>(simd, (search.weights, plane), candidates, histograms);
     } else {
-        add_rows::<S, V, W>(simd, weights, search.rows, candidates, histograms);
+        add_rows::<S, V, W>(
+            simd,
+            search.weights.plane(plane).as_chunks().0,
+            search.rows,
+            candidates,
+            histograms,
+        );
     }
 }
 

@@ -3,6 +3,7 @@
 use rand::RngExt;
 
 use super::Rng;
+use super::histogram::Window;
 use crate::context::{Context, Work};
 use crate::error::Result;
 use crate::memory;
@@ -33,7 +34,8 @@ pub(super) struct Weights {
     pub rows: usize,
     pub classes: usize,
     pub width: usize,
-    planes: Vec<Vec<Line>>,
+    /// The planes, and then room for a [`Window`] at the last one's end.
+    cells: Vec<Line>,
     /// Σ W, which stays near 1.
     pub total: f64,
     /// Σ W∘y per class, padded to whole planes.
@@ -41,12 +43,15 @@ pub(super) struct Weights {
 }
 
 impl Weights {
+    pub fn width_for(classes: usize) -> usize {
+        if classes <= 4 { 4 } else { LANES }
+    }
+
     pub fn zeros(rows: usize, classes: usize) -> Result<Self> {
-        let width = if classes <= 4 { 4 } else { LANES };
-        let planes = (0..classes.div_ceil(width)).map(|_| memory::zeroed(lines_for(rows * width)));
-        let (planes, sums) =
-            (planes.collect::<Result<_>>()?, memory::zeroed(classes.next_multiple_of(width))?);
-        Ok(Self { rows, classes, width, planes, total: 0.0, sums })
+        let width = Self::width_for(classes);
+        let sums = memory::zeroed(classes.next_multiple_of(width))?;
+        let cells = memory::zeroed(lines_for(rows * sums.len() + size_of::<Window>() / size_of::<f32>()))?;
+        Ok(Self { rows, classes, width, cells, total: 0.0, sums })
     }
 
     /// Half of each row's share goes to its own class, and the other half to the rest.
@@ -54,11 +59,13 @@ impl Weights {
         let (width, classes) = (self.width, self.classes);
         let total: f64 = row_weights.iter().map(|&weight| f64::from(weight)).sum();
         let floor = |weight: f64| if weight > 0.0 { (weight as f32).max(LEAST_WEIGHT) } else { 0.0 };
-        for (index, plane) in self.planes.iter_mut().enumerate() {
+        for (index, plane) in floats_mut(&mut self.cells)
+            .chunks_mut(self.rows * width)
+            .take(classes.div_ceil(width))
+            .enumerate()
+        {
             let mut sums = [0.0; LANES];
-            for ((row, &label), &weight) in
-                floats_mut(plane).chunks_exact_mut(width).zip(labels).zip(row_weights)
-            {
+            for ((row, &label), &weight) in plane.chunks_exact_mut(width).zip(labels).zip(row_weights) {
                 let half = f64::from(weight) / (2.0 * total);
                 let (own, other) = (floor(half), -floor(half / (classes - 1) as f64));
                 for ((cell, sum), class) in row.iter_mut().zip(&mut sums).zip(index * width..classes) {
@@ -71,8 +78,17 @@ impl Weights {
         self.total = 1.0;
     }
 
-    pub fn planes(&self) -> impl Iterator<Item = &[f32]> {
-        self.planes.iter().map(|plane| &floats(plane)[..self.rows * self.width])
+    pub fn plane(&self, plane: usize) -> &[f32] {
+        &floats(&self.cells)[plane * self.rows * self.width..][..self.rows * self.width]
+    }
+
+    fn planes(&self) -> impl Iterator<Item = &[f32]> {
+        (0..self.classes.div_ceil(self.width)).map(|plane| self.plane(plane))
+    }
+
+    pub fn window(&self, plane: usize, first_row: usize) -> &Window {
+        let rest = &floats(&self.cells)[(plane * self.rows + first_row) * self.width..];
+        rest.first_chunk().expect("the cells end with room for a window")
     }
 
     /// One row's W∘y, padded to whole planes.
@@ -123,11 +139,15 @@ impl Weights {
         let mut signs = memory::zeroed::<f32>(votes.len() / self.classes * width)?;
         let mut parts = memory::filled(work.tasks(), [[0.0; LANES]; 2])?;
         self.total = 0.0;
-        for (index, plane) in self.planes.iter_mut().enumerate() {
+        for (index, plane) in floats_mut(&mut self.cells)
+            .chunks_mut(self.rows * width)
+            .take(self.classes.div_ceil(width))
+            .enumerate()
+        {
             for (signs, votes) in signs.chunks_exact_mut(width).zip(votes.chunks_exact(self.classes)) {
                 signs.iter_mut().zip(&votes[index * width..]).for_each(|(sign, &vote)| *sign = vote.into());
             }
-            let blocks = floats_mut(plane)[..self.rows * width].chunks_mut(BLOCK_ROWS * width);
+            let blocks = plane.chunks_mut(BLOCK_ROWS * width);
             let mut blocks = memory::collect(blocks.zip(leaf_of_row.chunks(BLOCK_ROWS)))?;
             context.run(work.by_task(), (&mut blocks[..], &mut parts[..]), |_, (block, part), _| {
                 let (weights, leaf_of_row) = &mut block[0];
@@ -171,8 +191,9 @@ impl Weights {
             drawn += (running / ONE) as usize;
         }
         rows.truncate(drawn);
-        for (plane, target) in self.planes().zip(&mut sample.planes) {
-            dispatch!(level, simd => with_width!(simd, width, copy_scaled(plane, &rows, &chances, floats_mut(target))));
+        for (plane, target) in self.planes().zip(floats_mut(&mut sample.cells).chunks_mut(self.rows * width))
+        {
+            dispatch!(level, simd => with_width!(simd, width, copy_scaled(plane, &rows, &chances, target)));
         }
         sample.total = self.total;
         Ok(rows)
