@@ -510,4 +510,6 @@ public:
 
 } // namespace arcmix
 
+#include "arcmix_boost.hpp"
+
 #endif // ARCMIX_HPP

@@ -1,8 +1,8 @@
 // Times arcmix beside LightGBM, each through its C library, on the same rows and threads. run.py drives it.
 //
 // usage: versus FOLDER COLUMNS THREADS REPEATS TASK...
-// FOLDER holds train_x, train_y, test_x and test_y as raw float and int32 arrays. A task is "lightgbm-stumps",
-// "lightgbm-default", "stumps", or "default:ROUNDS". Each prints one line of JSON.
+// FOLDER holds train_x, train_y, test_x and test_y as raw float and int32 arrays. A task is
+// "lightgbm-stumps", "lightgbm-default", "stumps", or "default:ROUNDS". Each prints one line of JSON.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,8 +92,8 @@ static double error_of(const double *probabilities) {
 
 static Result lightgbm(const char *settings) {
     char parameters[256];
-    snprintf(parameters, sizeof parameters, "objective=multiclass num_class=%d verbosity=-1 num_threads=%d %s",
-             CLASSES, threads, settings);
+    snprintf(parameters, sizeof parameters,
+             "objective=multiclass num_class=%d verbosity=-1 num_threads=%d %s", CLASSES, threads, settings);
     float *labels = malloc(train.rows * sizeof *labels);
     double *answers = malloc(test.rows * CLASSES * sizeof *answers);
     for (size_t row = 0; row < train.rows; row++) labels[row] = (float)train.y[row];
@@ -104,35 +104,50 @@ static Result lightgbm(const char *settings) {
         CHECK(LGBM_DatasetCreateFromMat(train.x, 0, train.rows, columns, 1, parameters, NULL, &data));
         CHECK(LGBM_DatasetSetField(data, "label", labels, train.rows, 0));
         CHECK(LGBM_BoosterCreate(data, parameters, &booster));
-        for (int round = 0, done; round < LIGHTGBM_ROUNDS; round++) CHECK(LGBM_BoosterUpdateOneIter(booster, &done));
+        for (int round = 0, done; round < LIGHTGBM_ROUNDS; round++)
+            CHECK(LGBM_BoosterUpdateOneIter(booster, &done));
     });
     int64_t written;
     TIME(result.batch, 5,
-         CHECK(LGBM_BoosterPredictForMat(booster, test.x, 0, test.rows, columns, 1, 0, 0, -1, parameters, &written, answers)));
+         CHECK(LGBM_BoosterPredictForMat(booster, test.x, 0, test.rows, columns, 1, 0, 0, -1, parameters,
+                                         &written, answers)));
     result.error = error_of(answers);
     // One row gives threads nothing to share, and LightGBM is fastest without them.
-    CHECK(LGBM_BoosterPredictForMatSingleRowFastInit(booster, 0, 0, -1, 0, columns, "num_threads=1", &single));
-    TIME(result.row, 5, for (size_t row = 0; row < SINGLE_ROWS; row++) {
-        CHECK(LGBM_BoosterPredictForMatSingleRowFast(single, test.x + row * columns, &written, answers));
-    });
+    CHECK(
+        LGBM_BoosterPredictForMatSingleRowFastInit(booster, 0, 0, -1, 0, columns, "num_threads=1", &single));
+    TIME(
+        result.row, 5, for (size_t row = 0; row < SINGLE_ROWS; row++) {
+            CHECK(LGBM_BoosterPredictForMatSingleRowFast(single, test.x + row * columns, &written, answers));
+        });
     CHECK(LGBM_FastConfigFree(single) || LGBM_BoosterFree(booster) || LGBM_DatasetFree(data));
     free(labels);
     free(answers);
     return result;
 }
 
-static void predict(arcmix_context *context, const arcmix_model *model, size_t first, size_t rows, float *to) {
+static void predict(arcmix_context *context, const arcmix_model *model, size_t first, size_t rows,
+                    float *to) {
     const arcmix_matrix values = arcmix_matrix_dense(test.x + first * columns, ARCMIX_F32, rows, columns);
-    const arcmix_batch batch = {.struct_size = sizeof batch, .rows = rows, .members = &values, .member_count = 1};
-    const arcmix_outputs outputs = {.struct_size = sizeof outputs, .probabilities = to, .probabilities_capacity = rows * CLASSES};
+    const arcmix_batch batch = {
+        .struct_size = sizeof batch, .rows = rows, .members = &values, .member_count = 1};
+    const arcmix_outputs outputs = {
+        .struct_size = sizeof outputs, .probabilities = to, .probabilities_capacity = rows * CLASSES};
     CHECK(arcmix_predict(context, model, &batch, &outputs));
 }
 
 static Result arcmix(arcmix_filters filters, size_t rounds) {
     const arcmix_context_options on_threads = {.struct_size = sizeof on_threads, .threads = threads};
-    const arcmix_member member = {.values = arcmix_matrix_dense(train.x, ARCMIX_F32, train.rows, columns), .kind = ARCMIX_RAW};
-    const arcmix_fit_data data = {.struct_size = sizeof data, .members = &member, .member_count = 1, .labels = train.y, .label_count = train.rows};
-    const arcmix_boost_options options = {.struct_size = sizeof options, .rounds = rounds, .filters = filters, .calibration = ARCMIX_CALIBRATION_NONE};
+    const arcmix_member member = {.values = arcmix_matrix_dense(train.x, ARCMIX_F32, train.rows, columns),
+                                  .kind = ARCMIX_RAW};
+    const arcmix_fit_data data = {.struct_size = sizeof data,
+                                  .members = &member,
+                                  .member_count = 1,
+                                  .labels = train.y,
+                                  .label_count = train.rows};
+    const arcmix_boost_options options = {.struct_size = sizeof options,
+                                          .rounds = rounds,
+                                          .filters = filters,
+                                          .calibration = ARCMIX_CALIBRATION_NONE};
     arcmix_context *context;
     CHECK(arcmix_context_create(&on_threads, &context));
     arcmix_model *model = NULL;
@@ -146,7 +161,8 @@ static Result arcmix(arcmix_filters filters, size_t rounds) {
     TIME(result.batch, 5, predict(context, model, 0, test.rows, answers));
     for (size_t cell = 0; cell < test.rows * CLASSES; cell++) widened[cell] = answers[cell];
     result.error = error_of(widened);
-    TIME(result.row, 5, for (size_t row = 0; row < SINGLE_ROWS; row++) predict(context, model, row, 1, answers));
+    TIME(result.row, 5,
+         for (size_t row = 0; row < SINGLE_ROWS; row++) predict(context, model, row, 1, answers));
     arcmix_model_free(model);
     arcmix_context_free(context);
     free(answers);
@@ -156,7 +172,8 @@ static Result arcmix(arcmix_filters filters, size_t rounds) {
 
 static Result run_task(const char *task) {
     size_t rounds;
-    if (!strcmp(task, "lightgbm-stumps")) return lightgbm("max_depth=1 num_leaves=2 learning_rate=0.5 max_bin=63");
+    if (!strcmp(task, "lightgbm-stumps"))
+        return lightgbm("max_depth=1 num_leaves=2 learning_rate=0.5 max_bin=63");
     if (!strcmp(task, "lightgbm-default")) return lightgbm("");
     if (!strcmp(task, "stumps")) return arcmix(ARCMIX_FILTER_SINGLE, STUMPS);
     CHECK(sscanf(task, "default:%zu", &rounds) != 1);

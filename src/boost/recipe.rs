@@ -62,8 +62,8 @@ impl<'a> Recipe<'a> {
             rounds,
             filters,
             upper_filters,
-            leaves: options.leaves.unwrap_or(if is_default { 4 } else { 2 }),
-            rate: options.rate.unwrap_or(1.0),
+            leaves: options.leaves.unwrap_or(if is_default { 8 } else { 2 }),
+            rate: options.rate.unwrap_or(if is_default { 0.3 } else { 1.0 }),
             layers,
             layer_size: options.layer_size.unwrap_or(shared_out),
             distance: options.distance.unwrap_or(match options.custom_distances {

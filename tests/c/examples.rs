@@ -49,6 +49,14 @@ fn the_kernels_example_prints_the_closed_forms() {
     assert_close(&numbers(&printed, "weights:"), &[1.0, 0.0], 1e-2);
 }
 
+#[test]
+fn in_the_boosting_example_combining_beats_the_mean_copy() {
+    let printed = Workshop::new().run(&in_repository("c_examples/boost.c"));
+    let [boosted, bagged, mean_copy, combined] =
+        ["boosted", "bagged", "mean copy", "combined"].map(|label| numbers(&printed, label)[0]);
+    assert!(mean_copy > 0.6 && boosted.min(bagged).min(combined) > mean_copy, "{printed}");
+}
+
 fn fit_and_serve(shop: &Workshop) -> String {
     shop.run(&in_repository("c_examples/fit.c")) + &shop.run(&in_repository("c_examples/serve.c"))
 }

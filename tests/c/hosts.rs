@@ -51,6 +51,11 @@ fn a_large_allocation_that_fails_gets_a_status() {
 }
 
 #[test]
+fn boosting_keeps_its_promises() {
+    run_with_own_allocator("boost.c");
+}
+
+#[test]
 fn a_thread_exits_after_dlclose() {
     let shop = Workshop::new();
     output_of(shop.command(&shop.build(&source("dlclose.c"), &[])).arg(shared_library()));

@@ -162,6 +162,27 @@ void calls_kernels(arcmix::Context &context) {
                   [&] { arcmix::WeightLoss::create(context, equal_densities, label, 3, 2); }));
 }
 
+void boosts(arcmix::Context &context) {
+    const Rows rows(FIT_SEED, FIT_ROWS);
+    arcmix::BoostOptions options;
+    options.rounds = 20;
+    options.bags = 2;
+    options.filters = ARCMIX_FILTER_DOUBLE;
+    options.near_nodes = 1;
+    options.custom_distance = [](std::size_t a, std::size_t b) { return a / 2 == b / 2 ? 1.0f : 2.0f; };
+    const arcmix::Model model = arcmix::boost(context, rows.data, options);
+    const arcmix::Model part = arcmix::first_rounds(context, arcmix::bagged_copy(context, model, 1), 5);
+    EXPECT(arcmix::boost_info(context, model).copies == 2 && arcmix::boost_info(context, part).units == 5);
+    const arcmix::Unit unit = arcmix::boost_unit(context, part, 0);
+    EXPECT(unit.terms.size() == 2 && unit.terms[0].index / 2 == unit.terms[1].index / 2);
+    EXPECT(model.evaluate(context, rows.batch(), rows.labels).model.accuracy > 0.6);
+
+    options.custom_distance = [](std::size_t, std::size_t) -> float {
+        throw arcmix::Error(ARCMIX_ERROR_IO, "mine");
+    };
+    EXPECT(throws(ARCMIX_ERROR_IO, "mine", [&] { arcmix::boost(context, rows.data, options); }));
+}
+
 } // namespace
 
 int main() {
@@ -170,6 +191,7 @@ int main() {
     static arcmix::Context context(2);
     const arcmix::Model model = fits_and_describes(context);
     calls_kernels(context);
+    boosts(context);
     std::thread([&] {
         thread_local arcmix::Context own(3);
         predicts(own, model);

@@ -15,6 +15,8 @@ mod replacement;
 mod search;
 mod shapes;
 mod table;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod weights;
 
