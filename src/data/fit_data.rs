@@ -32,6 +32,10 @@ impl<'a> Member<'a> {
     pub fn named(self, name: &'a str) -> Self {
         Self { name: Some(name), ..self }
     }
+
+    fn shape(&self) -> String {
+        format!("{} x {}", self.values.rows(), self.values.columns())
+    }
 }
 
 /// Members' outputs with their labels. Rows that the members were not trained on give the best model.
@@ -90,15 +94,10 @@ impl<'a> FitData<'a> {
     pub(crate) fn check(&self) -> Result<Vec<usize>> {
         ensure!(!self.members.is_empty(), ShapeMismatch, "a fit needs at least one member");
         limits::check(self.members.len(), limits::MAX_MEMBERS, "members")?;
-        let shape = |member: &Member| format!("{} x {}", member.values.rows(), member.values.columns());
         let (first, rows) = (&self.members[0], self.members[0].values.rows());
         if let Some(odd) = self.members.iter().position(|member| member.values.rows() != rows) {
-            let error = error!(
-                ShapeMismatch,
-                "its shape is {}, but member 0 is {}; their rows must agree",
-                shape(&self.members[odd]),
-                shape(first)
-            );
+            let (own, first) = (self.members[odd].shape(), first.shape());
+            let error = error!(ShapeMismatch, "its shape is {own}, but member 0 is {first}; their rows must agree");
             return Err(error.in_member(odd));
         }
         limits::check(rows, limits::MAX_FIT_ROWS, "rows")?;
@@ -106,10 +105,12 @@ impl<'a> FitData<'a> {
         check_mask(self.present, rows, self.members.len())?;
 
         let stated = self.stated_classes()?;
+        if let Some(classes) = stated {
+            limits::check(classes, limits::MAX_CLASSES, "classes")?;
+        }
         check_labels(self.labels, rows, stated.unwrap_or(limits::MAX_CLASSES))?;
         let classes =
             stated.unwrap_or_else(|| self.labels.iter().max().map_or(0, |&label| label as usize + 1));
-        limits::check(classes, limits::MAX_CLASSES, "classes")?;
         ensure!(classes >= 2, InvalidData, "there is only one class, and a fit needs two or more");
         let names = self.class_names.len();
         ensure!(
@@ -135,15 +136,15 @@ impl<'a> FitData<'a> {
 
     /// The number of classes that the members' widths and the option agree on, if any of them gives one.
     fn stated_classes(&self) -> Result<Option<usize>> {
-        let mut stated = self.classes.map(|classes| (classes, "the classes option says".to_owned()));
+        let mut stated = self.classes.map(|classes| (classes, format!("the number of classes is stated as {classes}")));
         for (index, member) in
             self.members.iter().enumerate().filter(|(_, member)| member.kind.scores_classes())
         {
             let classes = member.kind.point_columns(member.values.columns());
             let (expected, source) =
-                stated.get_or_insert_with(|| (classes, format!("member {index} scores")));
+                stated.get_or_insert_with(|| (classes, format!("member {index} is {} and scores {classes}", member.shape())));
             if classes != *expected {
-                return Err(error!(ShapeMismatch, "it scores {classes} classes, but {source} {expected}")
+                return Err(error!(ShapeMismatch, "it is {} and scores {classes} classes, but {source}", member.shape())
                     .in_member(index));
             }
         }
@@ -155,9 +156,11 @@ pub(crate) fn check_labels(labels: &[i32], rows: usize, classes: usize) -> Resul
     ensure!(labels.len() == rows, ShapeMismatch, "there are {} labels for {rows} rows", labels.len());
     match labels.iter().position(|&label| usize::try_from(label).map_or(true, |label| label >= classes)) {
         Some(row) => {
-            let last = classes.saturating_sub(1);
-            Err(error!(InvalidData, "the label is {}, but labels run from 0 to {last}", labels[row])
-                .in_row(row))
+            let range = match classes {
+                limits::MAX_CLASSES if labels[row] < 0 => "count from 0".to_owned(),
+                _ => format!("run from 0 to {}", classes.saturating_sub(1)),
+            };
+            Err(error!(InvalidData, "the label is {}, but labels {range}", labels[row]).in_row(row))
         }
         None => Ok(()),
     }

@@ -3,6 +3,7 @@
 //! Those marked `#[ignore]` need the reference data: see `support::data`.
 
 mod boost;
+mod cases;
 mod kernels;
 mod mixtures;
 mod reference;

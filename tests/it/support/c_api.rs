@@ -44,7 +44,8 @@ macro_rules! call {
     }};
 }
 
-pub(crate) use call;
+#[allow(unused_imports, reason = "the tests and the benchmarks each use a part")]
+pub(crate) use {call, sized};
 
 pub fn dense<T>(values: &[T], element: arcmix_element, columns: usize) -> arcmix_matrix {
     arcmix_matrix_dense(values.as_ptr().cast(), element, values.len() / columns, columns)
@@ -56,6 +57,15 @@ pub fn matrices(set: &Set) -> Vec<arcmix_matrix> {
 
 fn kind_code(kind: Kind) -> arcmix_kind {
     [Kind::Probs, Kind::Logits, Kind::Features, Kind::Raw].iter().position(|known| *known == kind).unwrap() as arcmix_kind
+}
+
+/// What every ensemble model can say of some rows.
+pub struct Answers {
+    pub probabilities: Vec<f32>,
+    pub labels: Vec<i32>,
+    pub novelty: Vec<f32>,
+    /// Empty unless bad rows were to be flagged.
+    pub statuses: Vec<arcmix_row_status>,
 }
 
 /// A context.
@@ -110,6 +120,33 @@ impl C {
     pub fn predict(&self, model: &Model, set: &Set, classes: usize) -> Outcome<Vec<f32>> {
         let mut probabilities = vec![f32::NAN; set.rows() * classes];
         self.predict_into(model, set.rows(), &matrices(set), &mut probabilities, &mut []).map(|()| probabilities)
+    }
+
+    pub fn answer(&self, model: &Model, rows: usize, members: &[arcmix_matrix], flags_rows: bool) -> Outcome<Answers> {
+        let mut answers = Answers {
+            probabilities: vec![f32::NAN; rows * self.describe(model).classes],
+            labels: vec![-1; rows],
+            novelty: vec![f32::NAN; rows],
+            statuses: vec![u8::MAX; if flags_rows { rows } else { 0 }],
+        };
+        let batch = sized!(arcmix_batch { rows, members: members.as_ptr(), member_count: members.len(), });
+        let outputs = sized!(arcmix_outputs {
+            probabilities: answers.probabilities.as_mut_ptr(),
+            probabilities_capacity: answers.probabilities.len(),
+            labels: answers.labels.as_mut_ptr(),
+            labels_capacity: rows,
+            novelty: answers.novelty.as_mut_ptr(),
+            novelty_capacity: rows,
+            row_status: if flags_rows { answers.statuses.as_mut_ptr() } else { null_mut() },
+            row_status_capacity: answers.statuses.len(),
+        });
+        call!(self, arcmix_predict(model.0, &batch, &outputs)).map(|()| answers)
+    }
+
+    pub fn describe(&self, model: &Model) -> arcmix_model_info {
+        let mut info = sized!(arcmix_model_info {});
+        call!(self, arcmix_model_describe(model.0, &mut info)).unwrap();
+        info
     }
 
     pub fn load(&self, bytes: &[u8]) -> Outcome<Model> {
