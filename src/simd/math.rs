@@ -29,7 +29,7 @@ fn split_exponent<S: Simd>(t: Vector<S>) -> (Vector<S>, Vector<S>) {
 pub(crate) fn exp<S: Simd>(x: Vector<S>) -> Vector<S> {
     const CUT: f32 = -80.0;
     const POWER_OF_TWO: [f32; 6] =
-        [0.001_326_472_7, 0.009_671_513, 0.055_507_336, 0.240_222_42, 0.693_147, 1.0];
+        [0.001_326_472_7, 0.009_671_513, 0.055_507_336, 0.240_222_42, LN_2 - 1.8e-7, 1.0];
     let (whole, fraction) = split_exponent(x * LOG2_E);
     x.simd_le(CUT).select(splat(x.simd, 0.0), horner(fraction, &POWER_OF_TWO) * whole)
 }
