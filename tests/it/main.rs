@@ -2,6 +2,7 @@
 //!
 //! Those marked `#[ignore]` need the reference data: see `support::data`.
 
+mod auto;
 mod boost;
 mod kernels;
 mod mixtures;

@@ -111,7 +111,7 @@ pub fn centred_features(labels: &[i32], columns: usize, noise: f32) -> Values {
     Values::new(Kind::Features, columns, labels.iter().flat_map(&mut row).collect())
 }
 
-fn mixed_members(rows: usize, classes: usize) -> Set {
+pub fn mixed_members(rows: usize, classes: usize) -> Set {
     let mut set = Set::synthetic(1, 3, rows, classes);
     set.members[1] = set.members[1].softmax();
     set.members.extend([centred_features(&set.labels, 5, 0.7), centred_features(&set.labels, 33, 1.5)]);
