@@ -50,9 +50,14 @@ struct Details {
 }
 
 impl Error {
+    /// Control characters are escaped, so that text quoted from a file cannot break the line or a C string.
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, cause: cause.into(), member: None, row: None, column: None }))
+    pub(crate) fn new(kind: ErrorKind, text: impl AsRef<str>) -> Self {
+        let mut cause = String::new();
+        for c in text.as_ref().chars() {
+            if c.is_control() { cause.extend(c.escape_default()) } else { cause.push(c) }
+        }
+        Self(Box::new(Details { kind, cause, member: None, row: None, column: None }))
     }
 
     pub(crate) fn in_member(mut self, member: usize) -> Self {

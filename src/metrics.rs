@@ -193,15 +193,23 @@ impl GainTally {
             .for_each(|(sum, more)| *sum += more);
     }
 
-    /// The normal approximation. `None` with fewer than two rows.
+    /// Paired t intervals. `None` with fewer than two rows.
     pub fn gain(&self) -> Option<Gain> {
-        const NORMAL_QUANTILE: f64 = 1.959_964;
+        let quantile = t_quantile((self.rows >= 2.0).then_some(self.rows - 1.0)?);
         let [accuracy, log_loss] = self.moments.map(|[sum, squares]| {
             let mean = sum / self.rows;
             let variance = (squares - sum * mean).max(0.0) / (self.rows - 1.0);
-            let margin = NORMAL_QUANTILE * (variance / self.rows).sqrt();
+            let margin = quantile * (variance / self.rows).sqrt();
             Interval { mean, low: mean - margin, high: mean + margin }
         });
-        (self.rows >= 2.0).then_some(Gain { accuracy, log_loss })
+        Some(Gain { accuracy, log_loss })
     }
+}
+
+/// The 97.5% quantile of Student's t, within 5e-4. Past the table it is a series in 1 / `degrees`.
+fn t_quantile(degrees: f64) -> f64 {
+    const FIRST: [f64; 4] = [12.706_205, 4.302_653, 3.182_446, 2.776_445];
+    const SERIES: [f64; 5] = [1.589_534, 2.555_850, 2.822_499, 2.372_271, 1.959_964];
+    let series = || SERIES.iter().fold(0.0, |sum, term| sum / degrees + term);
+    FIRST.get(degrees as usize - 1).copied().unwrap_or_else(series)
 }

@@ -79,7 +79,7 @@ pub(super) unsafe fn call(
     let result = catch_panic(|| body(context));
     context.members.clear();
     let Err(error) = result else { return ARCMIX_OK };
-    context.message = CString::new(error.to_string().replace('\0', " ")).unwrap_or_default();
+    context.message = CString::new(error.to_string()).unwrap_or_default();
     status_of(&error)
 }
 

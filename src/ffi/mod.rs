@@ -27,4 +27,7 @@ mod point_set;
 mod weight_loss;
 
 // For the tests and benchmarks that go through the C ABI.
-pub use self::{context::*, describe::*, evaluate::*, fit::*, geometry::*, matrix::*, model::*, point_set::*, predict::*, status::*, weight_loss::*};
+pub use self::{
+    context::*, describe::*, evaluate::*, fit::*, geometry::*, matrix::*, model::*, point_set::*, predict::*,
+    status::*, weight_loss::*,
+};

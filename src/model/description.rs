@@ -56,11 +56,7 @@ impl Description {
             boosting: None,
             metadata: data.metadata.clone(),
         };
-        limits::check(
-            description.texts().map(|text| text.len() + 1).sum(),
-            limits::MAX_TEXT_BYTES,
-            "bytes of names and metadata",
-        )?;
+        description.check_text_size()?;
         ensure!(
             !description.has_nul(),
             InvalidArgument,
@@ -74,6 +70,11 @@ impl Description {
         names.chain(self.metadata.iter().flat_map(|(key, value)| [key, value]))
     }
 
+    fn check_text_size(&self) -> Result<()> {
+        let bytes = self.texts().map(|text| text.len() + 1).sum();
+        limits::check(bytes, limits::MAX_TEXT_BYTES, "bytes of names and metadata")
+    }
+
     fn has_nul(&self) -> bool {
         self.texts().any(|text| text.contains('\0'))
     }
@@ -82,6 +83,10 @@ impl Description {
     pub(super) fn check(&self) -> Result<()> {
         limits::check(self.members.len(), limits::MAX_MEMBERS, "members")?;
         limits::check(self.classes, limits::MAX_CLASSES, "classes")?;
+        self.check_text_size()?;
+        ensure!(self.format_version >= 1, ModelDamaged, "the model's format version is 0");
+        let is_boosted = self.method == Method::Boost;
+        ensure!(self.boosting.is_none() || is_boosted, ModelDamaged, "only a boosted model has rounds");
         ensure!(self.classes >= 2, ModelDamaged, "the model has fewer than two classes");
         ensure!(self.members.iter().any(|member| member.used), ModelDamaged, "the model uses no member");
         let names_fit = [0, self.classes].contains(&self.class_names.len()) && !self.has_nul();

@@ -15,8 +15,9 @@ const DESCRIPTION_KEY: &str = "arcmix";
 const CHECKSUM_ARRAY: &str = "checksum";
 const CHECKSUM_BYTES: usize = 8;
 const LENGTH_BYTES: usize = 8;
-/// The header's length and its first character.
-pub(super) const OPENING_BYTES: usize = LENGTH_BYTES + 1;
+/// How every header starts, which tells a model from any other safetensors file.
+const SIGNATURE: &[u8] = br#"{"__metadata__":{"arcmix":"#;
+pub(super) const OPENING_BYTES: usize = LENGTH_BYTES + SIGNATURE.len();
 
 pub(super) fn check_size(bytes: u64) -> Result<()> {
     let limit = limits::MAX_MODEL_BYTES;
@@ -94,10 +95,10 @@ pub(super) fn read(bytes: &[u8]) -> Result<(Description, Parameters<'_>, u64)> {
 }
 
 pub(super) fn check_opening(bytes: &[u8]) -> Result<()> {
-    match bytes.get(LENGTH_BYTES) {
-        Some(b'{') => Ok(()),
-        Some(_) => Err(not_a_model()),
-        None => Err(cut_short(bytes)),
+    match bytes.get(LENGTH_BYTES..).unwrap_or_default() {
+        header if header.starts_with(SIGNATURE) => Ok(()),
+        header if SIGNATURE.starts_with(header) => Err(cut_short(bytes)),
+        _ => Err(not_a_model()),
     }
 }
 

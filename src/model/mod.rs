@@ -91,6 +91,13 @@ impl Model {
         self.predict_checked(context, batch, outputs)
     }
 
+    /// Only the probabilities, rows × classes, in a new vector.
+    pub fn probabilities(&self, context: &mut Context, batch: &Batch) -> Result<Vec<f32>> {
+        let mut probabilities = memory::zeroed(batch.rows().saturating_mul(self.description.classes))?;
+        self.predict(context, batch, Outputs::new().probabilities(&mut probabilities))?;
+        Ok(probabilities)
+    }
+
     fn predict_checked(&self, context: &mut Context, batch: &Batch, outputs: Outputs) -> Result<()> {
         let level = context.level();
         context.run(self.predictor.work(batch.rows()), outputs.into_buffers(), |rows, buffers, scratch| {
