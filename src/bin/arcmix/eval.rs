@@ -88,7 +88,7 @@ fn report(model: &Description, evaluation: &Evaluation) -> String {
     let members = evaluation.members.iter().enumerate();
     let members =
         members.filter_map(|(index, scores)| Some(row(info::member_label(model, index), scores.as_ref()?)));
-    let average = evaluation.average.iter().map(|scores| row("plain average".into(), scores));
+    let average = evaluation.average.iter().map(|scores| row(plot::average_label(evaluation), scores));
     let rows =
         members.chain(average).chain([row(format!("model ({})", model.method.name()), &evaluation.model)]);
     table(["", "rows", "accuracy", "log loss", "Brier", "calibration error"], rows)

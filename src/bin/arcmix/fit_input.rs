@@ -1,12 +1,14 @@
 //! What every command that fits a model takes, and how it ends.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use arcmix::limits::MAX_FIT_ROWS;
 use arcmix::{FitData, Kind, Member, Model, ProgressCallback};
 
-use crate::members::{self, Loaded};
+use crate::members::{self, Loaded, Members};
 use crate::numpy::{self, Output};
 use crate::terminal::Progress;
 use crate::{info, labels};
@@ -68,6 +70,40 @@ impl Arguments {
         Output::check_distinct(&self.output, inputs)
     }
 
+    fn check(&self, files: &Members) -> Result<()> {
+        let (count, rows, names) = (files.count(), files.rows, self.member_names.len());
+        ensure!(files.are_all_given(), "a fit needs every member, so none can be `none`");
+        members::check_list("--input", &self.input, count)?;
+        ensure!([0, count].contains(&names), "--member-names has {names} names for {count} members");
+        ensure!(rows <= MAX_FIT_ROWS, "{rows} rows is past the limit of {MAX_FIT_ROWS}");
+        // Both are slips that a pattern such as *.npy makes easy.
+        let labels = self.labels.canonicalize()?;
+        ensure!(
+            !self.members.paths().any(|path| path.canonicalize().is_ok_and(|path| path == labels)),
+            "{}: the labels are also given as a member; leave them out of the members",
+            self.labels.display()
+        );
+        ensure!(
+            !(self.output.is_file() && numpy::open(&self.output).is_ok()),
+            "{}: it is a NumPy file, which the model would destroy; name the model file after -o",
+            self.output.display()
+        );
+        Ok(())
+    }
+
+    fn metadata(&self) -> Result<BTreeMap<String, String>> {
+        let mut metadata = BTreeMap::new();
+        for entry in &self.metadata {
+            let (key, value) =
+                entry.split_once('=').with_context(|| format!("--metadata {entry} is not KEY=VALUE"))?;
+            ensure!(
+                metadata.insert(key.into(), value.into()).is_none(),
+                "--metadata gives the key {key} twice"
+            );
+        }
+        Ok(metadata)
+    }
+
     /// Reads the files, runs `fit` on them, saves its model, and returns a summary.
     pub fn fit_and_save(
         &self,
@@ -76,43 +112,23 @@ impl Arguments {
     ) -> Result<String> {
         let (files, label_file) = (self.members.open()?, numpy::open_one(&self.labels)?);
         files.check_labels(&label_file)?;
-        let count = files.count();
-        ensure!(
-            [0, 1, count].contains(&self.input.len()),
-            "--input names {} kinds for {count} members; give one, or one each",
-            self.input.len()
-        );
-        ensure!(
-            [0, count].contains(&self.member_names.len()),
-            "--member-names has {} names for {count} members",
-            self.member_names.len()
-        );
-        let row_limit = arcmix::limits::MAX_FIT_ROWS;
-        ensure!(files.rows <= row_limit, "{} rows is past the limit of {row_limit}", files.rows);
+        let kind_of = |member| members::value_for(&self.input, member).map_or(default_kind, Kind::from);
+        self.check(&files)?;
+        files.check_kinds(kind_of)?;
+        let metadata = self.metadata()?;
         let mut output = Output::create(&self.output, self.members.paths().chain([&self.labels]))?;
 
         let (labels, mut loaded) = (labels::read(&label_file)?, Loaded::default());
         files.load(0..files.rows, |_| true, &mut loaded)?;
-        let members = files.matrices(&loaded)?.into_iter().enumerate().map(|(index, matrix)| {
-            let kind =
-                self.input.get(index).or(self.input.first()).map_or(default_kind, |&input| input.into());
-            let mut member =
-                Member::new(kind, matrix.context("a fit needs every member, so none can be `none`")?);
+        let members = files.matrices(&loaded)?.into_iter().flatten().enumerate().map(|(index, matrix)| {
+            let mut member = Member::new(kind_of(index), matrix);
             member.name = self.member_names.get(index).map(String::as_str).or(files.name(index));
-            Ok(member)
+            member
         });
-        let members = members.collect::<Result<Vec<_>>>()?;
+        let members: Vec<Member> = members.collect();
         let mut data = FitData::new(&members, &labels);
-        (data.present, data.classes, data.class_names) =
-            (loaded.present.as_deref(), self.classes, self.class_names.clone());
-        for entry in &self.metadata {
-            let (key, value) =
-                entry.split_once('=').with_context(|| format!("--metadata {entry} is not KEY=VALUE"))?;
-            ensure!(
-                data.metadata.insert(key.into(), value.into()).is_none(),
-                "--metadata gives the key {key} twice"
-            );
-        }
+        (data.present, data.classes) = (loaded.present.as_deref(), self.classes);
+        (data.class_names, data.metadata) = (self.class_names.clone(), metadata);
 
         let (start, progress) = (Instant::now(), Progress::new());
         let fitted = fit(&data, &mut |stage, fraction| {

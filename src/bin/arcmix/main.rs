@@ -20,14 +20,19 @@ use anyhow::Result;
 use arcmix::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
+const EXAMPLES: &str = "\
+Examples:
+  arcmix fit --labels labels.npy -o model.arcmix first.npy second.npy third.npy
+  arcmix predict model.arcmix -o probabilities.npy first.npy second.npy third.npy";
+
 /// Combines the outputs of trained classifiers into one better prediction, without retraining them.
 #[derive(Parser)]
-#[command(name = "arcmix", version)]
+#[command(name = "arcmix", version, after_help = EXAMPLES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
     /// Threads to work on; 0 for as many as the process may use. Results do not depend on it.
-    #[arg(long, global = true, default_value_t = 0, value_name = "N")]
+    #[arg(long, global = true, default_value_t = 0, value_name = "N", display_order = 100)]
     threads: usize,
 }
 
@@ -53,13 +58,13 @@ enum Command {
 }
 
 fn run(arguments: Arguments) -> Result<()> {
-    let context = &mut Context::new(arguments.threads)?;
+    let context = || Context::new(arguments.threads);
     let report = match arguments.command {
-        Command::Demo => demo::run(context)?,
-        Command::Fit(arguments) => fit::run(context, &arguments)?,
-        Command::Boost(arguments) => boost::run(context, &arguments)?,
-        Command::Predict(arguments) => predict::run(context, &arguments)?,
-        Command::Eval(arguments) => eval::run(context, &arguments)?,
+        Command::Demo => demo::run(&mut context()?)?,
+        Command::Fit(arguments) => fit::run(&mut context()?, &arguments)?,
+        Command::Boost(arguments) => boost::run(&mut context()?, &arguments)?,
+        Command::Predict(arguments) => predict::run(&mut context()?, &arguments)?,
+        Command::Eval(arguments) => eval::run(&mut context()?, &arguments)?,
         Command::Info(arguments) => info::run(&arguments)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -75,8 +80,7 @@ fn run(arguments: Arguments) -> Result<()> {
 }
 
 fn fail(message: &str, code: u8) -> ExitCode {
-    // With standard error closed there is nobody left to tell.
-    let _ = writeln!(io::stderr(), "arcmix: {}", terminal::printable(message));
+    terminal::tell(message);
     ExitCode::from(code)
 }
 

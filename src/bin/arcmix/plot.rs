@@ -39,6 +39,14 @@ pub fn svg(size: (u32, u32), draw: impl FnOnce(&Area) -> Result<()>) -> Result<S
     Ok(svg)
 }
 
+/// Says so when the average lacks some members, since beating it then means less.
+pub fn average_label(evaluation: &Evaluation) -> String {
+    match evaluation.members.iter().flatten().count() {
+        all if all == evaluation.members.len() => "plain average".into(),
+        some => format!("plain average of {some}"),
+    }
+}
+
 pub fn evaluation(model: &Description, evaluation: &Evaluation) -> Result<String> {
     let mut members: Vec<Entry> = (evaluation.members.iter().enumerate())
         .filter_map(|(index, scores)| {
@@ -58,7 +66,7 @@ pub fn evaluation(model: &Description, evaluation: &Evaluation) -> Result<String
         colour: MODEL_COLOUR,
     }];
     entries.extend(evaluation.average.iter().map(|scores| Entry {
-        name: "plain average".into(),
+        name: average_label(evaluation),
         scores,
         colour: AVERAGE_COLOUR,
     }));
@@ -75,6 +83,18 @@ pub fn evaluation(model: &Description, evaluation: &Evaluation) -> Result<String
     })
 }
 
+/// A chart whose title is centred on its axes, not on their labels too.
+fn titled<'a, 'b>(
+    area: &'a Area<'b>,
+    title: &str,
+    label_width: u32,
+) -> Result<ChartBuilder<'a, 'b, SVGBackend<'b>>> {
+    area.margin(8, 0, label_width, 0).titled(title, TITLE)?;
+    let mut chart = ChartBuilder::on(area);
+    chart.margin(8).margin_top(36).x_label_area_size(42).y_label_area_size(label_width);
+    Ok(chart)
+}
+
 /// A dot per entry, the first at the top.
 fn comparison(
     area: &Area,
@@ -86,15 +106,12 @@ fn comparison(
 ) -> Result<()> {
     let values = || entries.iter().map(|entry| value(entry.scores));
     let (low, high) = (values().fold(f64::INFINITY, f64::min), values().fold(f64::NEG_INFINITY, f64::max));
-    let (margin, last) = ((0.08 * (high - low)).max(1e-3), entries.len() as i32 - 1);
-    let mut chart = ChartBuilder::on(area)
-        .caption(title, TITLE)
-        .margin(8)
-        .x_label_area_size(42)
-        .y_label_area_size(if has_names { 170 } else { 0 })
-        .build_cartesian_2d(low - margin..high + margin, -1..last + 1)?;
-    let name_at = |height: &i32| {
-        let name = usize::try_from(last - height)
+    let (margin, last) = ((0.08 * (high - low)).max(1e-3), entries.len() as f64 - 1.0);
+    let mut chart = titled(area, title, if has_names { 170 } else { 0 })?
+        // plotters never finishes the ticks of an integer axis without light lines.
+        .build_cartesian_2d(low - margin..high + margin, -1.0..last + 1.0)?;
+    let name_at = |height: &f64| {
+        let name = usize::try_from((last - height).round() as isize)
             .ok()
             .and_then(|index| entries.get(index))
             .map_or("", |entry| &entry.name);
@@ -105,19 +122,15 @@ fn comparison(
         .bold_line_style(GRID_COLOUR)
         .max_light_lines(0)
         .draw()?;
-    let dot =
-        |(entry, height): (&Entry, i32)| Circle::new((value(entry.scores), height), 5, entry.colour.filled());
-    chart.draw_series(entries.iter().zip((0..=last).rev()).map(dot))?;
+    let dot = |(index, entry): (usize, &Entry)| {
+        Circle::new((value(entry.scores), last - index as f64), 5, entry.colour.filled())
+    };
+    chart.draw_series(entries.iter().enumerate().map(dot))?;
     Ok(())
 }
 
 fn reliability(area: &Area, entries: &[Entry]) -> Result<()> {
-    let mut chart = ChartBuilder::on(area)
-        .caption("Reliability", TITLE)
-        .margin(8)
-        .x_label_area_size(42)
-        .y_label_area_size(56)
-        .build_cartesian_2d(0.0..1.0, 0.0..1.0)?;
+    let mut chart = titled(area, "Reliability", 56)?.build_cartesian_2d(0.0..1.0, 0.0..1.0)?;
     (chart.configure_mesh().x_labels(6).y_labels(6).x_desc("confidence").y_desc("share right"))
         .label_style(LABEL)
         .bold_line_style(GRID_COLOUR)

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use arcmix::{Context, Model, Outputs};
+use arcmix::{Context, Model, Outputs, RowStatus};
 
-use crate::members;
 use crate::numpy::{ArrayOutput, Output};
+use crate::{members, terminal};
 
 #[derive(clap::Args)]
 #[group(id = "predict")]
@@ -71,19 +71,31 @@ pub fn run(context: &mut Context, arguments: &Arguments) -> Result<String> {
         .transpose()?;
 
     let row_bytes = floats.iter().flatten().map(ArrayOutput::row_bytes).sum();
+    let (mut statuses, mut unanswered) = (Vec::new(), 0);
     members.stream(
         row_bytes,
         |member| description.members[member].used,
         |rows, batch| {
-            let mut outputs = Outputs::new();
-            [outputs.probabilities, outputs.novelty, outputs.log_densities, outputs.member_log_densities] =
-                floats.each_mut().map(|array| array.as_mut().map(|array| array.block(rows.len())));
-            outputs.labels = labels.as_mut().map(|array| array.block(rows.len()));
-            outputs.status = status.as_mut().map(|array| bytemuck::cast_slice_mut(array.block(rows.len())));
+            statuses.resize(rows.len(), RowStatus::ANSWERED);
+            let mut outputs = Outputs::new().status(&mut statuses);
+            let [probabilities, novelty, log_densities, member_log_densities] = floats
+                .each_mut()
+                .map(|array| array.as_mut().map(|array| array.block(rows.len())).transpose());
+            (outputs.probabilities, outputs.novelty) = (probabilities?, novelty?);
+            (outputs.log_densities, outputs.member_log_densities) = (log_densities?, member_log_densities?);
+            outputs.labels = labels.as_mut().map(|array| array.block(rows.len())).transpose()?;
             model.predict(context, batch, outputs)?;
+            if let Some(status) = &mut status {
+                status.block(rows.len())?.copy_from_slice(bytemuck::cast_slice(&statuses));
+                status.write_block()?;
+            } else if statuses.contains(&RowStatus::INVALID) {
+                // Without statuses to write, the library fails and says what is wrong with the row.
+                model.predict(context, batch, Outputs::new().labels(&mut vec![0; rows.len()]))?;
+            } else {
+                unanswered += statuses.iter().filter(|&&status| status == RowStatus::NO_MEMBERS).count();
+            }
             floats.iter_mut().flatten().try_for_each(ArrayOutput::write_block)?;
-            labels.iter_mut().try_for_each(ArrayOutput::write_block)?;
-            status.iter_mut().try_for_each(ArrayOutput::write_block)
+            labels.iter_mut().try_for_each(ArrayOutput::write_block)
         },
     )?;
 
@@ -94,5 +106,10 @@ pub fn run(context: &mut Context, arguments: &Arguments) -> Result<String> {
             .chain(status.map(ArrayOutput::into_output))
             .collect(),
     )?;
+    if unanswered > 0 {
+        terminal::tell(&format!(
+            "{unanswered} of {rows} rows have no used member, and got the class prior; --status shows which"
+        ));
+    }
     Ok(String::new())
 }

@@ -1,5 +1,7 @@
 //! Tables, progress bars, and text that is safe to print.
 
+use std::io::{self, Write};
+
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Escapes control characters, so that a name cannot break a line or steer the terminal.
@@ -12,6 +14,12 @@ pub fn printable(text: &str) -> String {
         }
     };
     text.chars().map(escape).collect()
+}
+
+/// Prints one line on standard error.
+pub fn tell(message: &str) {
+    // With standard error closed there is nobody left to tell.
+    let _ = writeln!(io::stderr(), "arcmix: {}", printable(message));
 }
 
 pub fn percent(share: f64) -> String {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use arcmix::{Batch, Context, FitData, FitOptions, Kind, Member, Method, Model, Outputs, Quantization};
+use arcmix::{Batch, Context, FitData, FitOptions, Kind, Member, Method, Model, Outputs};
 
 use crate::labels;
 use crate::members::{Loaded, Members};
@@ -20,7 +20,7 @@ struct Part {
 
 impl Part {
     fn new(logits: &'static [u8], labels: &'static [u8]) -> Result<Self> {
-        let members = Members::new(vec![Some(Array::built_in(logits)?)], None, Quantization::IDENTITY)?;
+        let members = Members::new(vec![Some(Array::built_in(logits)?)], None)?;
         let mut loaded = Loaded::default();
         members.load(0..members.rows, |_| true, &mut loaded)?;
         Ok(Self { members, loaded, labels: labels::read(&Array::built_in(labels)?)? })

@@ -1,18 +1,22 @@
 //! Some rows of an array, in memory.
 
-use std::io::SeekFrom;
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow};
 use arcmix::{ElementType, Matrix, Quantization};
 use npyz::{DType, Deserialize, Endianness, TypeChar, TypeRead};
 
-use super::Array;
+use super::{Array, make_room};
+
+/// Cells decoded at a time.
+const BLOCK_CELLS: usize = 1 << 16;
 
 /// The same rows of each member of an array. Its memory is reused from one read to the next.
 #[derive(Default)]
 pub struct Block {
     bytes: Vec<u8>,
+    /// The values as f64, if the library cannot read their own type.
+    widened: Vec<f64>,
     element: Option<ElementType>,
     shape: [usize; 2],
     /// In elements: to the next member, row and column.
@@ -29,7 +33,7 @@ impl Block {
         };
         let [first, row, column] = self.strides.map(|stride| stride * element.size());
         Ok(Matrix::strided(
-            &self.bytes,
+            if self.widened.is_empty() { &self.bytes } else { bytemuck::cast_slice(&self.widened) },
             member * first,
             element,
             self.shape,
@@ -52,9 +56,7 @@ impl Array {
             _ => None,
         };
         if native.is_none() {
-            let numbers = self.decode(&block.bytes)?;
-            resize(&mut block.bytes, 8 * numbers.len())?;
-            block.bytes.copy_from_slice(bytemuck::cast_slice(&numbers));
+            block.widened = self.decode(&block.bytes)?;
         } else if self.element.endianness() == Endianness::Big {
             block.bytes.chunks_exact_mut(size).for_each(<[u8]>::reverse);
         }
@@ -71,6 +73,25 @@ impl Array {
         Ok((0..rows * columns).map(|cell| stored[cell / columns * row + cell % columns * column]).collect())
     }
 
+    /// Gives each of `rows` of an array of one or two axes to `convert`, which writes `width` values for it.
+    pub fn convert_rows<T: bytemuck::Pod>(
+        &self,
+        rows: Range<usize>,
+        width: usize,
+        convert: impl Fn(&[f64], &mut [T]) -> Result<()>,
+    ) -> Result<Vec<T>> {
+        let ([_, _, columns], mut converted) = (self.dimensions()?, Vec::new());
+        make_room(&mut converted, rows.len() * width).with_context(|| self.origin.clone())?;
+        let (block_rows, mut targets) = (BLOCK_CELLS.div_ceil(columns), converted.chunks_exact_mut(width));
+        for first in rows.clone().step_by(block_rows) {
+            let numbers = self.numbers(first..rows.end.min(first + block_rows))?;
+            for (row, (values, target)) in (first..).zip(numbers.chunks_exact(columns).zip(&mut targets)) {
+                convert(values, target).with_context(|| format!("{}: row {row}", self.origin))?;
+            }
+        }
+        Ok(converted)
+    }
+
     fn read_stored(
         &self,
         rows: Range<usize>,
@@ -84,14 +105,11 @@ impl Array {
         block.shape = [rows.len(), columns];
         block.strides = if self.is_fortran { [1, members, run] } else { [run, columns, 1] };
         let mut read = || {
-            resize(&mut block.bytes, runs * run * size)?;
-            let mut source = self.source.borrow_mut();
+            make_room(&mut block.bytes, runs * run * size)?;
             for (index, bytes) in block.bytes.chunks_mut((run * size).max(1)).enumerate() {
                 if self.is_fortran || wanted(index) {
-                    source.seek(SeekFrom::Start(
-                        self.data_start + ((index * all_rows + rows.start) * per_row * size) as u64,
-                    ))?;
-                    source.read_exact(bytes)?;
+                    let offset = (index * all_rows + rows.start) * per_row * size;
+                    self.source.read_at(self.data_start + offset as u64, bytes)?;
                 }
             }
             anyhow::Ok(())
@@ -108,7 +126,7 @@ impl Array {
             let reader = T::reader(&DType::Plain(array.element.clone())).ok()?;
             let values = bytes.chunks_exact(array.element_bytes());
             let mut numbers = Vec::new();
-            Some(resize(&mut numbers, values.len()).and_then(|()| {
+            Some(make_room(&mut numbers, values.len()).and_then(|()| {
                 for (number, value) in numbers.iter_mut().zip(values) {
                     *number = widen(reader.read_one(value)?);
                 }
@@ -124,10 +142,4 @@ impl Array {
             .unwrap_or_else(|| Err(anyhow!("its type {} cannot be read", self.element)))
             .with_context(|| self.origin.clone())
     }
-}
-
-fn resize<T: Clone + Default>(values: &mut Vec<T>, len: usize) -> Result<()> {
-    values.try_reserve_exact(len.saturating_sub(values.len())).context("it does not fit in memory")?;
-    values.resize(len, T::default());
-    Ok(())
 }

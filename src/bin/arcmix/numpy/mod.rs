@@ -1,37 +1,32 @@
 //! NumPy's `.npy` and `.npz` files, read a block of rows at a time.
 
 mod block;
+mod header;
 mod output;
+mod source;
 
-use std::cell::RefCell;
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{Read, Seek};
 use std::path::Path;
-use std::rc::Rc;
 
-use anyhow::{Context, Result, bail, ensure};
-pub use block::Block;
-use npyz::{DType, NpyHeader, TypeChar, TypeStr};
-pub use output::{ArrayOutput, Output};
+use anyhow::{Context, Result, bail};
+use npyz::{TypeChar, TypeStr};
 
-/// Far longer than the header of any array of numbers.
-const LONGEST_HEADER: u64 = 4096;
-/// An archive that unpacks to more than this goes to a temporary file.
-const UNPACKED_IN_MEMORY: usize = 32 << 20;
-
-trait Source: Read + Seek {}
-impl<T: Read + Seek> Source for T {}
+pub use self::block::Block;
+use self::header::Header;
+pub use self::output::{ArrayOutput, Output};
+use self::source::Source;
 
 /// An array whose header has been read.
 pub struct Array {
     /// The file, and the entry in it, for messages.
     pub origin: String,
     /// The stem of the file or the entry.
-    pub name: String,
+    pub name: Option<String>,
     pub shape: Vec<usize>,
     element: TypeStr,
     is_fortran: bool,
-    source: Rc<RefCell<dyn Source>>,
+    source: Source,
     data_start: u64,
 }
 
@@ -48,10 +43,10 @@ pub fn open(path: &Path) -> Result<Vec<Array>> {
         (&mut file).take(6).read_to_end(&mut opening)?;
         file.rewind()?;
         match opening[..] {
-            [b'P', b'K', ..] => open_archive(file, &origin),
+            [b'P', b'K', ..] => source::open_archive(path, file, size),
             [0x93, b'N', b'U', b'M', b'P', b'Y'] => {
-                let name = path.file_stem().unwrap_or_default().to_string_lossy();
-                Ok(vec![Array::parse(&file, size, &origin, &name)?.backed_by(Rc::new(RefCell::new(file)), 0)])
+                let header = Header::read(&file, size)?;
+                Ok(vec![Array::new(origin.clone(), stem(path), header, Source::File(file))])
             }
             [] => bail!("it is empty; save the array with numpy.save"),
             [0x80, ..] => bail!("it is a pickle; load it in Python and save the array with numpy.save"),
@@ -75,88 +70,20 @@ pub fn open_one(path: &Path) -> Result<Array> {
     }
 }
 
-fn open_archive(file: File, origin: &str) -> Result<Vec<Array>> {
-    let mut archive = zip::ZipArchive::new(io::BufReader::new(file))
-        .context("the archive is damaged or cut short; save it again")?;
-    ensure!(!archive.is_empty(), "it holds no arrays; pass them to numpy.savez");
-    let (entries, limit) = (archive.len(), arcmix::limits::MAX_MEMBERS);
-    ensure!(entries <= limit, "its {entries} arrays are past the limit of {limit} members");
-    let unpacked = Rc::new(RefCell::new(tempfile::spooled_tempfile(UNPACKED_IN_MEMORY)));
-    let unpack = |index| {
-        let entry = archive.by_index(index)?;
-        let (entry_name, size) = (entry.name()?.into_owned(), entry.size());
-        let Some(name) = entry_name.strip_suffix(".npy") else {
-            bail!(
-                "its entry {entry_name} is not an array; if it came from torch.save, save the tensors with numpy.savez"
-            );
-        };
-        let array = Array::parse(entry, size, &format!("{origin}[{name}]"), name)
-            .with_context(|| entry_name.clone())?;
-        let start = unpacked.borrow_mut().seek(SeekFrom::End(0))?;
-        let copied =
-            io::copy(&mut archive.by_index(index)?.take(size.saturating_add(1)), &mut *unpacked.borrow_mut());
-        ensure!(
-            copied.with_context(|| format!("cannot unpack {entry_name}"))? == size,
-            "{entry_name} is cut short; save it again"
-        );
-        Ok(array.backed_by(unpacked.clone(), start))
-    };
-    (0..entries).map(unpack).collect::<Result<_>>()
+fn stem(path: &Path) -> Option<String> {
+    path.file_stem().map(|stem| stem.to_string_lossy().into_owned())
 }
 
 impl Array {
+    fn new(origin: String, name: Option<String>, header: Header, source: Source) -> Self {
+        let Header { shape, element, is_fortran, data_start } = header;
+        Self { origin, name, shape, element, is_fortran, source, data_start }
+    }
+
     /// A `.npy` file that is built into the program.
     pub fn built_in(bytes: &'static [u8]) -> Result<Self> {
-        Ok(Self::parse(bytes, bytes.len() as u64, "the demo data", "")?
-            .backed_by(Rc::new(RefCell::new(Cursor::new(bytes))), 0))
-    }
-
-    fn backed_by(self, source: Rc<RefCell<dyn Source>>, start: u64) -> Self {
-        Self { source, data_start: start + self.data_start, ..self }
-    }
-
-    /// Reads the header of a `.npy` file of `size` bytes.
-    fn parse(file: impl Read, size: u64, origin: &str, name: &str) -> Result<Self> {
-        let mut opening = Vec::new();
-        file.take(LONGEST_HEADER).read_to_end(&mut opening)?;
-        // The parser allocates whatever length a version 2 or 3 header claims.
-        if let [_, _, _, _, _, _, 2 | 3, _, a, b, c, d, ..] = opening[..] {
-            ensure!(
-                u64::from(u32::from_le_bytes([a, b, c, d])) < LONGEST_HEADER,
-                "its header is too long for an array of numbers; save it again"
-            );
-        }
-        let mut header_reader = Cursor::new(opening);
-        let header = NpyHeader::from_reader(&mut header_reader)
-            .ok()
-            .context("its header is damaged or cut short; save it again with numpy.save")?;
-        let element = match header.dtype() {
-            _ if header.uses_pickled_array() => bail!(
-                "it holds pickled Python objects; stack them into one array of numbers with numpy.stack"
-            ),
-            DType::Plain(element) if is_number(&element) => element,
-            other => {
-                bail!("it holds {}, not plain numbers; convert it with .astype(numpy.float32)", other.descr())
-            }
-        };
-        let data_start = header_reader.position();
-        let claimed =
-            header.shape().iter().try_fold(element.size_field(), |bytes, &length| bytes.checked_mul(length));
-        let held = size.saturating_sub(data_start);
-        ensure!(
-            claimed.is_some_and(|claimed| claimed <= held),
-            "it is cut short: its header claims the shape {:?}, but it holds {held} bytes of data; save it again",
-            header.shape()
-        );
-        Ok(Self {
-            origin: origin.to_owned(),
-            name: name.to_owned(),
-            shape: header.shape().iter().map(|&length| usize::try_from(length)).collect::<Result<_, _>>()?,
-            element,
-            is_fortran: header.order() == npyz::Order::Fortran,
-            source: Rc::new(RefCell::new(io::empty())),
-            data_start,
-        })
+        let header = Header::read(bytes, bytes.len() as u64)?;
+        Ok(Self::new("the demo data".into(), None, header, Source::BuiltIn(bytes)))
     }
 
     /// The shape as (members, rows, columns), with a 1 for each axis that it lacks.
@@ -176,9 +103,19 @@ impl Array {
     pub fn element_bytes(&self) -> usize {
         self.element.size_field() as usize
     }
+
+    /// Whether it holds int8 or uint8, which have a scale and a zero point.
+    pub fn is_quantised(&self) -> bool {
+        matches!(self.element.type_char(), TypeChar::Int | TypeChar::Uint) && self.element_bytes() == 1
+    }
 }
 
-fn is_number(element: &TypeStr) -> bool {
-    matches!(element.type_char(), TypeChar::Bool | TypeChar::Int | TypeChar::Uint | TypeChar::Float)
-        && element.size_field() <= 8
+/// Makes `values` `len` long, and may change what it holds. New memory costs nothing until it is touched.
+fn make_room<T: bytemuck::Pod>(values: &mut Vec<T>, len: usize) -> Result<()> {
+    if len > values.capacity() {
+        *values = Vec::new();
+        *values = bytemuck::try_zeroed_vec(len).ok().context("it does not fit in memory")?;
+    }
+    values.resize(len, T::zeroed());
+    Ok(())
 }

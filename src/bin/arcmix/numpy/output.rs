@@ -21,9 +21,17 @@ impl Output {
     }
 
     pub fn check_distinct<'a>(path: &Path, others: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-        let resolve = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        // A file that does not exist yet is known by its folder and its name.
+        let resolve = |path: &Path| {
+            let path = std::path::absolute(path).ok()?;
+            path.canonicalize()
+                .ok()
+                .or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
+        };
+        let target = resolve(path);
         let is_device = path.metadata().is_ok_and(|metadata| !metadata.is_file());
-        let clashes = !is_device && others.into_iter().any(|other| resolve(other) == resolve(path));
+        let clashes =
+            !is_device && target.is_some() && others.into_iter().any(|other| resolve(other) == target);
         ensure!(
             !clashes,
             "{}: it is named twice, and writing it would destroy the other; choose another output",
@@ -80,9 +88,9 @@ impl<T: AutoSerialize + bytemuck::Pod> ArrayOutput<T> {
     }
 
     /// Room for the next rows.
-    pub fn block(&mut self, rows: usize) -> &mut [T] {
-        self.block.resize(rows * self.per_row, T::zeroed());
-        &mut self.block
+    pub fn block(&mut self, rows: usize) -> Result<&mut [T]> {
+        super::make_room(&mut self.block, rows * self.per_row).with_context(|| failure(&self.output.path))?;
+        Ok(&mut self.block)
     }
 
     pub fn write_block(&mut self) -> Result<()> {

@@ -1,0 +1,71 @@
+//! Matches the members on a command line to those of a model.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+use arcmix::Description;
+
+use super::Members;
+
+type Names<'a> = [Option<&'a str>];
+
+fn are_distinct(names: &Names) -> bool {
+    names.iter().flatten().collect::<HashSet<_>>().len() == names.iter().flatten().count()
+}
+
+fn list(names: &Names) -> String {
+    names.iter().map(|name| name.unwrap_or("-")).collect::<Vec<_>>().join(", ")
+}
+
+impl Members {
+    /// Puts the members in the model's order, and checks their number and widths.
+    pub fn match_to(&mut self, model: &Description) -> Result<()> {
+        let (given, fitted, first) = (self.count(), model.members.len(), &self.arrays[0]);
+        if given != fitted {
+            let mut advice = self.swap_advice(|_, members| members == fitted);
+            if advice.is_empty() && given < fitted {
+                advice = "; write `none` for each one that is left out".into();
+            }
+            let others = if self.arrays.len() > 1 { " and others" } else { "" };
+            anyhow::bail!(
+                "{}{others}: {given} members were given, as {:?}, but the model was fitted on {fitted}, as [{fitted}, rows, {}]{advice}",
+                first.origin,
+                [given, self.rows, first.dimensions()?[2]],
+                model.members[0].columns
+            );
+        }
+        self.order_by_name(model)?;
+        for (member, info) in model.members.iter().enumerate() {
+            let Some(array) = self.array_of(member) else { continue };
+            let [_, rows, columns] = array.dimensions()?;
+            ensure!(
+                columns == info.columns,
+                "{}: member {member}: its shape is {rows} x {columns}, not {rows} x {}, the width at the fit",
+                array.origin,
+                info.columns
+            );
+        }
+        self.check_kinds(|member| model.members[member].kind)
+    }
+
+    /// Members go by position, unless their names are distinct and a known one stands in another position.
+    /// Then all must match by name.
+    fn order_by_name(&mut self, model: &Description) -> Result<()> {
+        let given: Vec<_> = (0..self.count()).map(|member| self.name(member)).collect();
+        let known: Vec<_> = model.members.iter().map(|member| member.name.as_deref()).collect();
+        let is_known = |name: &Option<&str>| name.is_some() && known.contains(name);
+        let is_misplaced = given.iter().zip(&known).any(|(name, here)| name != here && is_known(name));
+        if !(is_misplaced && are_distinct(&given) && are_distinct(&known)) {
+            return Ok(());
+        }
+        let both =
+            format!("the members given are ({}), but the model's are ({})", list(&given), list(&known));
+        let all_match = given.iter().zip(&self.slots).all(|(name, slot)| slot.is_none() || is_known(name));
+        ensure!(all_match, "{both}; give them in that order or by those names");
+        // The mask's columns could follow either order.
+        ensure!(self.mask.is_none(), "{both}; with --present, give them in that order");
+        let slot_of = |name| self.slots[given.iter().position(|given| given.is_some() && given == name)?];
+        self.slots = known.iter().map(slot_of).collect();
+        Ok(())
+    }
+}
