@@ -5,7 +5,11 @@
 mod auto;
 mod boost;
 mod cases;
+#[cfg(feature = "cli")]
+mod command;
 mod kernels;
 mod mixtures;
+mod model_file;
+mod properties;
 mod reference;
 mod support;

@@ -44,7 +44,8 @@ fn a_fit_of_one_row_per_class_or_of_equal_rows_gives_probabilities() {
 fn a_row_whose_densities_all_underflow_goes_to_the_nearest_class() {
     let (c, mut random) = (C::new(0), Random::new(2));
     let labels: Vec<i32> = (0..300).map(|row| row % 3).collect();
-    let cells = (0..900).map(|cell| if cell % 3 == cell / 3 % 3 { 14.0 } else { 0.0 } + 0.1 * random.normal());
+    let cells =
+        (0..900).map(|cell| if cell % 3 == cell / 3 % 3 { 14.0 } else { 0.0 } + 0.1 * random.normal());
     let fit = Set { members: vec![Values::new(Kind::Logits, 3, cells.collect())], labels };
     let far = vec![0.3, 0.0, 0.0, 0.0, 0.3, 0.0, 0.0, 0.0, 0.3];
     let far = Set { members: vec![Values::new(Kind::Logits, 3, far)], labels: vec![0, 1, 2] };

@@ -1,13 +1,13 @@
 //! Members that are useless, degenerate, quantised or very wide.
 
 use arcmix::ffi::*;
-use arcmix::Kind;
+use arcmix::{Kind, Method};
 
 use super::{accuracy, answer, checked_answers, fitted_accuracy};
 use crate::mixtures::centred_features;
-use crate::support::c_api::{C, dense, matrices};
+use crate::support::c_api::{Answers, C, dense, matrices};
 use crate::support::data::{ENSEMBLES, Random, Set, Values};
-use crate::support::{METHODS, assert_distributions, largest_difference};
+use crate::support::{METHODS, largest_difference};
 
 fn first_largest(row: &[f32]) -> usize {
     (0..row.len()).fold(0, |best, class| if row[class] > row[best] { class } else { best })
@@ -88,7 +88,8 @@ fn denormal_probabilities_give_the_answer_of_zeros() {
     }
 }
 
-const USELESS: [&str; 5] = ["uniform", "constant", "always wrong", "a copy of the first", "a copy of the last"];
+const USELESS: [&str; 5] =
+    ["uniform", "constant", "always wrong", "a copy of the first", "a copy of the last"];
 
 fn with_useless(set: &Set, which: usize) -> Set {
     let (classes, mut set, mut random) = (set.members[0].columns, set.clone(), Random::new(5));
@@ -129,47 +130,66 @@ fn a_useless_member_costs_at_most_half_a_point() {
 #[ignore = "needs the reference data"]
 fn a_useless_member_costs_at_most_half_a_point_on_real_ensembles() {
     let sets = ENSEMBLES.iter().filter(|name| !name.ends_with("20cnn") && !name.starts_with("cifar100"));
-    let costly = sets
-        .flat_map(|name| costly_useless_members(name, &Set::reference(name, "fit"), &Set::reference(name, "test")));
+    let costly = sets.flat_map(|name| {
+        costly_useless_members(name, &Set::reference(name, "fit"), &Set::reference(name, "test"))
+    });
     assert_eq!(costly.collect::<Vec<_>>(), [""; 0]);
 }
 
-/// Checks probabilities as u8 with a scale of 1/256 against f32, and gives the least sum of a row.
-fn check_quantised(fit: &Set, test: &Set) -> f32 {
+/// Fits and answers on probabilities as u8 with a scale of 1/256, some of whose rows sum to under 0.94.
+fn quantised_answers(c: &C, method: Method, fit: &Set, test: &Set) -> Answers {
     let quantise = |set: &Set| -> Vec<Vec<u8>> {
-        let bytes = |member: &Values| member.softmax().values.iter().map(|p| (p * 256.0).round() as u8).collect();
+        let bytes = |member: &Values| member.softmax().values.iter().copied().map(steps).collect();
         set.members.iter().map(bytes).collect()
     };
     let view = |members: &[Vec<u8>]| -> Vec<arcmix_matrix> {
-        members.iter().map(|bytes| arcmix_matrix { scale: 1.0 / 256.0, ..dense(bytes, ARCMIX_U8, 100) }).collect()
+        members
+            .iter()
+            .map(|bytes| arcmix_matrix { scale: 1.0 / 256.0, ..dense(bytes, ARCMIX_U8, 100) })
+            .collect()
     };
-    let (c, fit_bytes, test_bytes) = (C::new(0), quantise(fit), quantise(test));
-    for method in METHODS {
-        let kinds = vec![Kind::Probs; fit.members.len()];
-        let model = c.fit_matrices(method, &kinds, &view(&fit_bytes), &fit.labels).unwrap();
-        let answers = c.answer(&model, test.rows(), &view(&test_bytes), false).unwrap();
-        assert_distributions(&answers.probabilities, 100);
-        let (ours, in_f32) = (accuracy(&answers, &test.labels), fitted_accuracy(&c, method, fit, test));
-        assert!(ours >= in_f32 - 0.5, "{method:?}: {ours} against {in_f32}");
-    }
-    let sums = fit_bytes.iter().flat_map(|bytes| bytes.chunks_exact(100));
-    sums.map(|row| row.iter().map(|&step| f32::from(step) / 256.0).sum()).fold(1.0, f32::min)
+    let (fit_bytes, test_bytes) = (quantise(fit), quantise(test));
+    let mut rows = fit_bytes.iter().flat_map(|bytes| bytes.chunks_exact(100));
+    assert!(rows.any(|row| row.iter().map(|&step| f32::from(step) / 256.0).sum::<f32>() < 0.94));
+    let model = c.fit_matrices(method, &vec![Kind::Probs; fit.members.len()], &view(&fit_bytes), &fit.labels);
+    c.answer(&model.unwrap(), test.rows(), &view(&test_bytes), false).unwrap()
+}
+
+fn steps(probability: f32) -> u8 {
+    (probability * 256.0).round() as u8
 }
 
 #[test]
-fn quantised_probabilities_of_100_classes_are_as_good_as_floats() {
-    let mut set = Set::synthetic(5, 2, 6000, 100);
-    set.members.iter_mut().flat_map(|member| &mut member.values).for_each(|logit| *logit *= 0.7);
-    let (fit, test) = set.split(2000);
-    let least_sum = check_quantised(&fit, &test);
-    assert!(least_sum <= 0.94, "{least_sum}");
+fn quantised_probabilities_of_100_classes_count_as_their_renormalised_values() {
+    let (c, mut set) = (C::new(0), Set::synthetic(5, 2, 900, 100));
+    // In every tenth row one class has 0.93, and the other 99 round to nothing.
+    for (row, &label) in set.members[0].values.chunks_exact_mut(100).zip(&set.labels).step_by(10) {
+        row.fill(0.0);
+        row[label as usize] = 7.2;
+    }
+    let rounded = |member: &Values| {
+        let logs = member.softmax().values.iter().map(|&p| f32::from(steps(p)).ln()).collect();
+        Values::new(Kind::Logits, 100, logs).softmax()
+    };
+    let in_f32 = Set { members: set.members.iter().map(rounded).collect(), labels: set.labels.clone() };
+    let ((fit, test), (fit_in_f32, test_in_f32)) = (set.split(700), in_f32.split(700));
+    for method in METHODS {
+        let expected = answer(&c, &c.fit(method, &fit_in_f32).unwrap(), &test_in_f32);
+        let ours = quantised_answers(&c, method, &fit, &test);
+        let difference = largest_difference(&ours.probabilities, &expected.probabilities);
+        assert!(difference <= 1e-3, "{method:?}: {difference}");
+    }
 }
 
 #[test]
 #[ignore = "needs the reference data"]
-fn quantised_probabilities_of_cifar100_are_as_good_as_floats() {
-    let least_sum = check_quantised(&Set::reference("cifar100_3cnn", "fit"), &Set::reference("cifar100_3cnn", "test"));
-    assert!(least_sum <= 0.94, "{least_sum}");
+fn quantised_probabilities_of_cifar100_cost_at_most_half_a_point() {
+    let (c, [fit, test]) = (C::new(0), ["fit", "test"].map(|part| Set::reference("cifar100_3cnn", part)));
+    for method in METHODS {
+        let ours = accuracy(&quantised_answers(&c, method, &fit, &test), &test.labels);
+        let in_f32 = fitted_accuracy(&c, method, &fit, &test);
+        assert!(ours >= in_f32 - 0.5, "{method:?}: {ours} against {in_f32}");
+    }
 }
 
 #[test]
@@ -212,7 +232,11 @@ fn rows_with_no_member_get_the_prior_and_a_flag() {
         let model = c.fit(method, &set).unwrap();
         let answers = c.answer(&model, 3, &matrices(&test), true).unwrap();
         assert_eq!(answers.statuses, [ARCMIX_ROW_ANSWERED, ARCMIX_ROW_NO_MEMBERS, ARCMIX_ROW_ANSWERED]);
-        assert_eq!((&answers.probabilities[2..4], answers.novelty[1]), (&[0.75, 0.25][..], 1.0), "{method:?}");
+        assert_eq!(
+            (&answers.probabilities[2..4], answers.novelty[1]),
+            (&[0.75, 0.25][..], 1.0),
+            "{method:?}"
+        );
         let down = arcmix_matrix { data: std::ptr::null(), ..matrices(&test)[0] };
         assert_eq!(c.answer(&model, 3, &[down], false).unwrap().probabilities, [0.75, 0.25].repeat(3));
     }
@@ -227,7 +251,8 @@ fn one_column_is_a_binary_members_score_for_class_one() {
     wide.members[1] = Values::new(Kind::Probs, 2, shares.iter().flat_map(|&p| [1.0 - p, p]).collect());
     narrow.members = vec![Values::new(Kind::Logits, 1, margins), Values::new(Kind::Probs, 1, shares)];
     for method in METHODS {
-        let [wide, narrow] = [&wide, &narrow].map(|set| answer(&c, &c.fit(method, set).unwrap(), set).probabilities);
+        let [wide, narrow] =
+            [&wide, &narrow].map(|set| answer(&c, &c.fit(method, set).unwrap(), set).probabilities);
         assert!(largest_difference(&wide, &narrow) <= 1e-6, "{method:?}");
     }
 }

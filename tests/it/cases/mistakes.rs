@@ -46,7 +46,7 @@ fn evaluation_refuses_the_same_labels() {
     let (c, set) = (C::new(1), every_kind(60));
     let (model, members) = (c.fit(METHODS[0], &set).unwrap(), matrices(&set));
     let evaluate = |labels: &[i32]| -> Outcome<()> {
-        let batch = sized!(arcmix_batch { rows: 60, members: members.as_ptr(), member_count: 3, });
+        let batch = sized!(arcmix_batch { rows: 60, members: members.as_ptr(), member_count: 3 });
         let mut scores = std::ptr::null_mut();
         call!(c, arcmix_evaluate(model.0, &batch, labels.as_ptr(), labels.len(), &mut scores))
     };
@@ -61,7 +61,9 @@ fn logits_passed_as_probabilities_are_refused_with_the_remedy() {
     let logs = set.members[1].softmax().values.iter().map(|p| p.ln()).collect();
     let positive = set.members[1].values.iter().map(|logit| logit.abs() + 1.0).collect();
     let wrong = [(2, set.members[1].values.clone()), (2, logs), (2, positive), (1, vec![2.5; 60])];
-    for (method, (columns, values)) in METHODS.into_iter().flat_map(|method| wrong.clone().map(|w| (method, w))) {
+    for (method, (columns, values)) in
+        METHODS.into_iter().flat_map(|method| wrong.clone().map(|w| (method, w)))
+    {
         let (mut good, mut bad) = (set.clone(), set.clone());
         good.members[1] = Values::new(Kind::Probs, columns, vec![0.5; 60 * columns]);
         good.members[0] = good.members[1].clone();
@@ -77,7 +79,8 @@ fn logits_passed_as_probabilities_are_refused_with_the_remedy() {
 #[test]
 fn a_cell_that_is_not_finite_is_named_or_flagged() {
     let (c, set) = (C::new(2), every_kind(3000));
-    let cases = (0..3).flat_map(|member| [f32::NAN, f32::INFINITY, f32::NEG_INFINITY].map(|value| (member, value)));
+    let cases =
+        (0..3).flat_map(|member| [f32::NAN, f32::INFINITY, f32::NEG_INFINITY].map(|value| (member, value)));
     for method in METHODS {
         let models = [0, 1, 2].map(|member| c.fit(method, &set.select(0..100).only([member])).unwrap());
         // -inf is a logit: that of a probability of 0.
@@ -96,7 +99,8 @@ fn a_cell_that_is_not_finite_is_named_or_flagged() {
             let mut clean = answer(&c, model, &set.only([member])).probabilities;
             assert_eq!(flagged.statuses.remove(row), ARCMIX_ROW_INVALID);
             assert_eq!(flagged.statuses, [ARCMIX_ROW_ANSWERED; 2999]);
-            let share = |class| set.labels[..100].iter().filter(|&&label| label == class).count() as f32 / 100.0;
+            let share =
+                |class| set.labels[..100].iter().filter(|&&label| label == class).count() as f32 / 100.0;
             clean[3 * row..][..3].copy_from_slice(&[0, 1, 2].map(share));
             assert!(largest_difference(&flagged.probabilities, &clean) <= 1e-4, "{method:?}");
         }
@@ -107,12 +111,19 @@ fn a_cell_that_is_not_finite_is_named_or_flagged() {
 fn a_nan_is_found_in_every_floating_point_type() {
     let (c, set) = (C::new(1), every_kind(40));
     for (member, Values { kind, columns, values }) in set.members.into_iter().enumerate() {
-        let values: Vec<f32> =
-            values.iter().enumerate().map(|(cell, &value)| if cell == 33 * columns + 1 { f32::NAN } else { value }).collect();
+        let values: Vec<f32> = values
+            .iter()
+            .enumerate()
+            .map(|(cell, &value)| if cell == 33 * columns + 1 { f32::NAN } else { value })
+            .collect();
         let doubles: Vec<f64> = values.iter().map(|&value| value.into()).collect();
         let halves: Vec<_> = values.iter().map(|&value| arcmix::f16::from_f32(value)).collect();
         let brains: Vec<_> = values.iter().map(|&value| arcmix::bf16::from_f32(value)).collect();
-        let views = [dense(&doubles, ARCMIX_F64, columns), dense(&halves, ARCMIX_F16, columns), dense(&brains, ARCMIX_BF16, columns)];
+        let views = [
+            dense(&doubles, ARCMIX_F64, columns),
+            dense(&halves, ARCMIX_F16, columns),
+            dense(&brains, ARCMIX_BF16, columns),
+        ];
         for view in views {
             let fitted = c.fit_matrices(METHODS[member], &[kind], &[view], &set.labels);
             assert_fails(fitted, ARCMIX_ERROR_INVALID_DATA, &["member 0, row 33, column 1", "NaN"]);
@@ -141,7 +152,8 @@ fn shapes_that_disagree_are_both_named() {
 fn no_rows_is_an_error_for_a_fit_and_nothing_for_predict() {
     let (c, set) = (C::new(2), every_kind(60));
     let empty = set.select([]);
-    let without_data: Vec<_> = matrices(&empty).iter().map(|&view| arcmix_matrix { data: null(), ..view }).collect();
+    let without_data: Vec<_> =
+        matrices(&empty).iter().map(|&view| arcmix_matrix { data: null(), ..view }).collect();
     for method in METHODS {
         assert_fails(c.fit(method, &empty), ARCMIX_ERROR_SHAPE_MISMATCH, &["no rows"]);
         let (model, mut untouched) = (c.fit(method, &set).unwrap(), [7.0; 3]);

@@ -62,7 +62,11 @@ fn checked_answers(c: &C, method: Method, fit: &Set, test: &Set) -> (Answers, Ve
     let (exact, mut largest) = (reference::Mixture::fit(method, fit, |_, _| true), Vec::new());
     for (row, densities) in exact.log_densities(test, false).iter().enumerate() {
         let (mixed, cells) = (reference::mix(densities, &alphas, &exact.prior), row * info.classes..);
-        reference::assert_probabilities(&answers.probabilities[cells.clone()][..info.classes], &mixed, (method, row));
+        reference::assert_probabilities(
+            &answers.probabilities[cells.clone()][..info.classes],
+            &mixed,
+            (method, row),
+        );
         for (&ours, &exact) in logs[cells].iter().zip(&mixed) {
             reference::assert_log_density(ours, exact, (method, row));
         }

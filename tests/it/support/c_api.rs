@@ -28,9 +28,9 @@ pub type Points = Handle<arcmix_points>;
 
 /// A zeroed struct with its size set, as C would start one.
 macro_rules! sized {
-    ($name:ident { $($fields:tt)* }) => {
+    ($name:ident { $($field:ident $(: $value:expr)?),* $(,)? }) => {
         // SAFETY: these structs hold only numbers and nullable pointers.
-        $name { struct_size: size_of::<$name>(), $($fields)* ..unsafe { std::mem::zeroed() } }
+        $name { struct_size: size_of::<$name>(), $($field $(: $value)?,)* ..unsafe { std::mem::zeroed() } }
     };
 }
 
@@ -56,7 +56,8 @@ pub fn matrices(set: &Set) -> Vec<arcmix_matrix> {
 }
 
 fn kind_code(kind: Kind) -> arcmix_kind {
-    [Kind::Probs, Kind::Logits, Kind::Features, Kind::Raw].iter().position(|known| *known == kind).unwrap() as arcmix_kind
+    [Kind::Probs, Kind::Logits, Kind::Features, Kind::Raw].iter().position(|known| *known == kind).unwrap()
+        as arcmix_kind
 }
 
 /// What every ensemble model can say of some rows.
@@ -73,7 +74,7 @@ pub struct C(Handle<arcmix_context>);
 
 impl C {
     pub fn new(threads: usize) -> Self {
-        let (options, mut context) = (sized!(arcmix_context_options { threads, }), null_mut());
+        let (options, mut context) = (sized!(arcmix_context_options { threads }), null_mut());
         // SAFETY: see the top of the file.
         assert_eq!(unsafe { arcmix_context_create(&options, &mut context) }, ARCMIX_OK);
         Self(Handle(context, arcmix_context_free))
@@ -86,7 +87,8 @@ impl C {
     #[inline]
     pub fn outcome(&self, status: arcmix_status) -> Outcome<()> {
         // SAFETY: see the top of the file.
-        let message = || unsafe { CStr::from_ptr(arcmix_context_error(self.context())) }.to_str().unwrap().to_owned();
+        let message =
+            || unsafe { CStr::from_ptr(arcmix_context_error(self.context())) }.to_str().unwrap().to_owned();
         if status == ARCMIX_OK { Ok(()) } else { Err((status, message())) }
     }
 
@@ -95,19 +97,44 @@ impl C {
         self.fit_matrices(method, &kinds, &matrices(set), &set.labels)
     }
 
-    pub fn fit_matrices(&self, method: Method, kinds: &[Kind], matrices: &[arcmix_matrix], labels: &[i32]) -> Outcome<Model> {
-        let member = |(&kind, &values)| arcmix_member { values, name: null(), kind: kind_code(kind), reserved: [0; 3] };
+    pub fn fit_matrices(
+        &self,
+        method: Method,
+        kinds: &[Kind],
+        matrices: &[arcmix_matrix],
+        labels: &[i32],
+    ) -> Outcome<Model> {
+        let member = |(&kind, &values)| arcmix_member {
+            values,
+            name: null(),
+            kind: kind_code(kind),
+            reserved: [0; 3],
+        };
         let members: Vec<arcmix_member> = kinds.iter().zip(matrices).map(member).collect();
-        let data = sized!(arcmix_fit_data { members: members.as_ptr(), member_count: members.len(), labels: labels.as_ptr(), label_count: labels.len(), });
-        let method = [Method::Auto, Method::Gaussian, Method::Kde].iter().position(|known| *known == method).unwrap() as arcmix_method;
-        let (options, mut model) = (sized!(arcmix_fit_options { method, }), null_mut());
+        let data = sized!(arcmix_fit_data {
+            members: members.as_ptr(),
+            member_count: members.len(),
+            labels: labels.as_ptr(),
+            label_count: labels.len(),
+        });
+        let method =
+            [Method::Auto, Method::Gaussian, Method::Kde].iter().position(|known| *known == method).unwrap()
+                as arcmix_method;
+        let (options, mut model) = (sized!(arcmix_fit_options { method }), null_mut());
         call!(self, arcmix_fit(&data, &options, &mut model)).map(|()| Handle(model, arcmix_model_free))
     }
 
     /// Empty buffers are not asked for.
     #[inline]
-    pub fn predict_into(&self, model: &Model, rows: usize, members: &[arcmix_matrix], probabilities: &mut [f32], log_densities: &mut [f32]) -> Outcome<()> {
-        let batch = sized!(arcmix_batch { rows, members: members.as_ptr(), member_count: members.len(), });
+    pub fn predict_into(
+        &self,
+        model: &Model,
+        rows: usize,
+        members: &[arcmix_matrix],
+        probabilities: &mut [f32],
+        log_densities: &mut [f32],
+    ) -> Outcome<()> {
+        let batch = sized!(arcmix_batch { rows, members: members.as_ptr(), member_count: members.len() });
         let outputs = sized!(arcmix_outputs {
             probabilities: probabilities.as_mut_ptr(),
             probabilities_capacity: probabilities.len(),
@@ -119,17 +146,24 @@ impl C {
 
     pub fn predict(&self, model: &Model, set: &Set, classes: usize) -> Outcome<Vec<f32>> {
         let mut probabilities = vec![f32::NAN; set.rows() * classes];
-        self.predict_into(model, set.rows(), &matrices(set), &mut probabilities, &mut []).map(|()| probabilities)
+        self.predict_into(model, set.rows(), &matrices(set), &mut probabilities, &mut [])
+            .map(|()| probabilities)
     }
 
-    pub fn answer(&self, model: &Model, rows: usize, members: &[arcmix_matrix], flags_rows: bool) -> Outcome<Answers> {
+    pub fn answer(
+        &self,
+        model: &Model,
+        rows: usize,
+        members: &[arcmix_matrix],
+        flags_rows: bool,
+    ) -> Outcome<Answers> {
         let mut answers = Answers {
             probabilities: vec![f32::NAN; rows * self.describe(model).classes],
             labels: vec![-1; rows],
             novelty: vec![f32::NAN; rows],
             statuses: vec![u8::MAX; if flags_rows { rows } else { 0 }],
         };
-        let batch = sized!(arcmix_batch { rows, members: members.as_ptr(), member_count: members.len(), });
+        let batch = sized!(arcmix_batch { rows, members: members.as_ptr(), member_count: members.len() });
         let outputs = sized!(arcmix_outputs {
             probabilities: answers.probabilities.as_mut_ptr(),
             probabilities_capacity: answers.probabilities.len(),
@@ -151,7 +185,8 @@ impl C {
 
     pub fn load(&self, bytes: &[u8]) -> Outcome<Model> {
         let mut model = null_mut();
-        call!(self, arcmix_model_from_bytes(bytes.as_ptr().cast(), bytes.len(), &mut model)).map(|()| Handle(model, arcmix_model_free))
+        call!(self, arcmix_model_from_bytes(bytes.as_ptr().cast(), bytes.len(), &mut model))
+            .map(|()| Handle(model, arcmix_model_free))
     }
 
     pub fn save(&self, model: &Model) -> Vec<u8> {
@@ -174,10 +209,27 @@ impl C {
         Handle(points, arcmix_points_free)
     }
 
-    pub fn weight_loss(&self, log_densities: &[f32], labels: &[i32], members: usize, classes: usize) -> Handle<arcmix_weight_loss> {
+    pub fn weight_loss(
+        &self,
+        log_densities: &[f32],
+        labels: &[i32],
+        members: usize,
+        classes: usize,
+    ) -> Handle<arcmix_weight_loss> {
         assert_eq!(log_densities.len(), labels.len() * members * classes);
         let mut loss = null_mut();
-        call!(self, arcmix_weight_loss_create(log_densities.as_ptr(), labels.as_ptr(), labels.len(), members, classes, &mut loss)).unwrap();
+        call!(
+            self,
+            arcmix_weight_loss_create(
+                log_densities.as_ptr(),
+                labels.as_ptr(),
+                labels.len(),
+                members,
+                classes,
+                &mut loss
+            )
+        )
+        .unwrap();
         Handle(loss, arcmix_weight_loss_free)
     }
 }

@@ -1,7 +1,11 @@
 //! Runs the command in a folder of its own.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
+use std::time::SystemTime;
 
 use super::data::{Set, read_npy, write_npy};
 
@@ -27,9 +31,46 @@ impl Folder {
         write_npy(&self.path(&format!("{name}_labels.npy")), &[set.rows()], &set.labels);
     }
 
+    /// Saves each member as `{name}.npy`.
+    pub fn save_each(&self, names: &[&str], set: &Set) {
+        for (name, member) in names.iter().zip(&set.members) {
+            write_npy(&self.path(&format!("{name}.npy")), &[set.rows(), member.columns], &member.values);
+        }
+    }
+
+    /// Writes a `.npy` file whose header need not agree with its data.
+    pub fn write_raw(&self, name: &str, element: &str, is_fortran: bool, shape: &[usize], data: &[u8]) {
+        let lengths = shape.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+        let order = if is_fortran { "True" } else { "False" };
+        let header = format!("{{'descr': '{element}', 'fortran_order': {order}, 'shape': ({lengths},)}}");
+        let header = format!("{header:117}\n");
+        fs::write(self.path(name), [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()).unwrap();
+    }
+
+    /// Writes a sparse `.npy` file of zeros, which takes no room on the disk.
+    pub fn write_zeros(&self, name: &str, element: &str, shape: &[usize]) {
+        self.write_raw(name, element, false, shape, &[]);
+        let bytes = element[2..].parse::<usize>().unwrap() * shape.iter().product::<usize>();
+        let file = fs::File::options().write(true).open(self.path(name)).unwrap();
+        file.set_len(file.metadata().unwrap().len() + bytes as u64).unwrap();
+    }
+
+    /// Each file's name, size and time of change.
+    pub fn listing(&self) -> BTreeMap<OsString, (u64, SystemTime)> {
+        let describe = |entry: fs::DirEntry| {
+            let metadata = entry.metadata().unwrap();
+            (entry.file_name(), (metadata.len(), metadata.modified().unwrap()))
+        };
+        fs::read_dir(self.0.path()).unwrap().map(|entry| describe(entry.unwrap())).collect()
+    }
+
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
     /// Makes a file from elsewhere available under a short name.
     pub fn add(&self, name: &str, file: &std::path::Path) {
-        std::fs::copy(file, self.path(name)).unwrap();
+        fs::copy(file, self.path(name)).unwrap();
     }
 
     pub fn read(&self, name: &str) -> Vec<f32> {
@@ -40,6 +81,13 @@ impl Folder {
         let mut command = Command::new(env!("CARGO_BIN_EXE_arcmix"));
         command.current_dir(self.0.path()).args(words.split_whitespace());
         command
+    }
+
+    /// Makes a call in a shell that has first run `setup`.
+    pub fn after(&self, setup: &str, words: &str) -> Output {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{setup} && exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_arcmix")]);
+        shell.current_dir(self.0.path()).args(words.split_whitespace()).output().unwrap()
     }
 
     /// The standard output of a call that must succeed quietly.
@@ -59,10 +107,12 @@ impl Folder {
         serde_json::from_str(&self.run(words)).unwrap()
     }
 
-    /// Checks that a call fails with one line that mentions each of `parts`.
+    /// Checks that a call fails with one line that mentions each of `parts`, and changes no file.
     #[track_caller]
     pub fn refuses(&self, words: &str, parts: &[&str]) {
+        let before = self.listing();
         assert_refusal(&self.command(words).output().unwrap(), parts);
+        assert_eq!(self.listing(), before, "{words}");
     }
 }
 

@@ -1,9 +1,10 @@
 //! What the tests share.
 
+pub mod c_api;
 #[cfg(feature = "cli")]
 pub mod command;
-pub mod c_api;
 pub mod data;
+pub mod forgery;
 
 use arcmix::{Context, InstructionSet, Method};
 
