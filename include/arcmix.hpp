@@ -56,6 +56,13 @@ private:
     std::size_t size_ = 0;
 };
 
+// A Span that is kept for a later call. It refuses a temporary vector, which would be gone by then.
+template <class T> struct KeptSpan : Span<T> {
+    using Span<T>::Span;
+    KeptSpan() = default;
+    template <class Value> KeptSpan(std::vector<Value> &&temporary) = delete;
+};
+
 // How a C++ type is stored. Specialise it for an engine's own half-precision types.
 template <class T> struct ElementOf;
 template <> struct ElementOf<float> : std::integral_constant<arcmix_element, ARCMIX_F32> {};
@@ -204,8 +211,8 @@ private:
 // Members' outputs with their labels: see arcmix_fit_data.
 struct FitData {
     std::vector<arcmix_member> members;
-    Span<const std::int32_t> labels;
-    Span<const std::uint8_t> present;
+    KeptSpan<const std::int32_t> labels;
+    KeptSpan<const std::uint8_t> present;
     std::size_t classes = 0;
     std::vector<std::string> class_names;
     std::map<std::string, std::string> metadata;
@@ -225,7 +232,7 @@ using Progress = std::function<bool(const char *stage, double fraction)>;
 
 // Members' outputs for some rows, in the order of the fit: see arcmix_batch. It borrows what it is given.
 struct Batch : arcmix_batch {
-    Batch(std::size_t row_count, Span<const Matrix> matrices, Span<const std::uint8_t> mask = {})
+    Batch(std::size_t row_count, Span<const Matrix> matrices, KeptSpan<const std::uint8_t> mask = {})
         : arcmix_batch(detail::sized<arcmix_batch>()) {
         rows = row_count;
         members = matrices.data();
@@ -233,6 +240,16 @@ struct Batch : arcmix_batch {
         present = mask.data();
         present_count = mask.size();
     }
+
+    // From a temporary list, as in Batch(rows, {first, second}). It keeps the list, which takes an allocation.
+    Batch(std::size_t row_count, std::vector<Matrix> &&matrices, KeptSpan<const std::uint8_t> mask = {})
+        : Batch(row_count, Span<const Matrix>(matrices), mask) {
+        // A move leaves the elements where they are.
+        kept_ = std::make_shared<const std::vector<Matrix>>(std::move(matrices));
+    }
+
+private:
+    std::shared_ptr<const std::vector<Matrix>> kept_;
 };
 
 // The buffers that predict fills: see arcmix_outputs. Ask for each with its method.

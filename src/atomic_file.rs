@@ -25,6 +25,8 @@ impl AtomicFile {
                 Target::Regular(AtomicWriteFile::open(path.canonicalize()?)?)
             }
             Ok(_) => Target::Stream(File::options().write(true).open(path)?),
+            // A trailing separator names a folder, and the rename would drop it.
+            Err(cause) if path.to_string_lossy().ends_with(std::path::is_separator) => return Err(cause),
             Err(_) => Target::Regular(AtomicWriteFile::open(path)?),
         }))
     }

@@ -81,6 +81,12 @@ impl Error {
         self
     }
 
+    /// Adds the reason for the rule that the cause states.
+    pub(crate) fn since(mut self, reason: &str) -> Self {
+        self.0.cause = format!("{}, since {reason}", self.0.cause);
+        self
+    }
+
     /// The kind of failure.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

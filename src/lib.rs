@@ -50,6 +50,8 @@ mod memory;
 mod parameters;
 mod simd;
 
+// For the command.
+#[doc(hidden)]
 pub use atomic_file::AtomicFile;
 pub use boost::{
     BoostOptions, Boosting, Branch, Calibration, Contrast, CustomDistances, Distance, Filter, Growth, Image,

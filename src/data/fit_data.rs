@@ -97,18 +97,23 @@ impl<'a> FitData<'a> {
         let (first, rows) = (&self.members[0], self.members[0].values.rows());
         if let Some(odd) = self.members.iter().position(|member| member.values.rows() != rows) {
             let (own, first) = (self.members[odd].shape(), first.shape());
-            let error = error!(ShapeMismatch, "its shape is {own}, but member 0 is {first}; their rows must agree");
+            let error =
+                error!(ShapeMismatch, "its shape is {own}, but member 0 is {first}; their rows must agree");
             return Err(error.in_member(odd));
         }
         limits::check(rows, limits::MAX_FIT_ROWS, "rows")?;
         ensure!(rows > 0, ShapeMismatch, "there are no rows to fit on");
         check_mask(self.present, rows, self.members.len())?;
 
-        let stated = self.stated_classes()?;
-        if let Some(classes) = stated {
-            limits::check(classes, limits::MAX_CLASSES, "classes")?;
-        }
-        check_labels(self.labels, rows, stated.unwrap_or(limits::MAX_CLASSES))?;
+        let (stated, reason) = self.stated_classes()?.unzip();
+        let most_classes = stated.unwrap_or(limits::MAX_CLASSES);
+        limits::check(most_classes, limits::MAX_CLASSES, "classes")?;
+        check_labels(self.labels, rows, most_classes).map_err(|error| match error.row() {
+            Some(row) if self.labels[row] >= 0 => {
+                error.since(reason.as_deref().unwrap_or("that is the limit"))
+            }
+            _ => error,
+        })?;
         let classes =
             stated.unwrap_or_else(|| self.labels.iter().max().map_or(0, |&label| label as usize + 1));
         ensure!(classes >= 2, InvalidData, "there is only one class, and a fit needs two or more");
@@ -134,34 +139,38 @@ impl<'a> FitData<'a> {
         Ok(counts)
     }
 
-    /// The number of classes that the members' widths and the option agree on, if any of them gives one.
-    fn stated_classes(&self) -> Result<Option<usize>> {
-        let mut stated = self.classes.map(|classes| (classes, format!("the number of classes is stated as {classes}")));
+    /// The number of classes that the members' widths and the option agree on, if any of them gives one, and
+    /// who gave it.
+    fn stated_classes(&self) -> Result<Option<(usize, String)>> {
+        let mut stated =
+            self.classes.map(|classes| (classes, format!("the number of classes is stated as {classes}")));
         for (index, member) in
             self.members.iter().enumerate().filter(|(_, member)| member.kind.scores_classes())
         {
             let classes = member.kind.point_columns(member.values.columns());
-            let (expected, source) =
-                stated.get_or_insert_with(|| (classes, format!("member {index} is {} and scores {classes}", member.shape())));
+            let (expected, source) = stated.get_or_insert_with(|| {
+                (classes, format!("member {index} is {} and scores {classes} classes", member.shape()))
+            });
             if classes != *expected {
-                return Err(error!(ShapeMismatch, "it is {} and scores {classes} classes, but {source}", member.shape())
-                    .in_member(index));
+                return Err(error!(
+                    ShapeMismatch,
+                    "it is {} and scores {classes} classes, but {source}",
+                    member.shape()
+                )
+                .in_member(index));
             }
         }
-        Ok(stated.map(|(classes, _)| classes))
+        Ok(stated)
     }
 }
 
 pub(crate) fn check_labels(labels: &[i32], rows: usize, classes: usize) -> Result<()> {
     ensure!(labels.len() == rows, ShapeMismatch, "there are {} labels for {rows} rows", labels.len());
-    match labels.iter().position(|&label| usize::try_from(label).map_or(true, |label| label >= classes)) {
-        Some(row) => {
-            let range = match classes {
-                limits::MAX_CLASSES if labels[row] < 0 => "count from 0".to_owned(),
-                _ => format!("run from 0 to {}", classes.saturating_sub(1)),
-            };
-            Err(error!(InvalidData, "the label is {}, but labels {range}", labels[row]).in_row(row))
-        }
-        None => Ok(()),
-    }
+    let is_wrong = |&label: &i32| usize::try_from(label).map_or(true, |label| label >= classes);
+    let Some(row) = labels.iter().position(is_wrong) else { return Ok(()) };
+    let rule = match labels[row] {
+        ..0 => "count from 0".to_owned(),
+        _ => format!("run from 0 to {}", classes.saturating_sub(1)),
+    };
+    Err(error!(InvalidData, "the label is {}, but labels {rule}", labels[row]).in_row(row))
 }

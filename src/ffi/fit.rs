@@ -18,7 +18,8 @@ use crate::model::Model;
 /// How a model answers.
 pub type arcmix_method = i32;
 
-/// The default: it judges the members jointly and learns how far to trust each. The most accurate.
+/// The default: it judges the members jointly and learns how far to trust each. The most accurate. The model
+/// holds its used members' outputs on up to 1,000 fit rows.
 pub const ARCMIX_METHOD_AUTO: arcmix_method = 0;
 /// The paper's mixture of one Gaussian per member and class. The smallest and fastest model.
 pub const ARCMIX_METHOD_GAUSSIAN: arcmix_method = 1;

@@ -77,6 +77,27 @@ impl Model {
     }
 
     /// Answers every row of `batch`. A row's answer does not depend on the rows around it, beyond rounding.
+    ///
+    /// ```
+    /// use arcmix::{Batch, Context, Matrix, Model, Outputs, RowStatus};
+    /// # use arcmix::{FitData, FitOptions, Kind, Member};
+    ///
+    /// # fn main() -> arcmix::Result<()> {
+    /// let mut context = Context::new(1)?;
+    /// # let members = [Member::new(Kind::Probs, Matrix::new(&[0.9f32, 0.1, 0.2, 0.8], 2)?); 2];
+    /// # let data = FitData::new(&members, &[0, 1]);
+    /// # let file = Model::fit(&mut context, &data, &FitOptions::default(), None)?.to_bytes()?;
+    /// let model = Model::from_bytes(&file)?; // Of two members and two classes.
+    ///
+    /// // The second member timed out, and the first one's last row is bad.
+    /// let members = [Some(Matrix::new(&[0.1f32, 0.9, f32::NAN, 0.5], 2)?), None];
+    /// let (mut labels, mut statuses) = ([0; 2], [RowStatus::ANSWERED; 2]);
+    /// let outputs = Outputs::new().labels(&mut labels).status(&mut statuses);
+    /// model.predict(&mut context, &Batch::new(2, &members), outputs)?;
+    /// assert_eq!((labels[0], statuses), (1, [RowStatus::ANSWERED, RowStatus::INVALID]));
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn predict(&self, context: &mut Context, batch: &Batch, outputs: Outputs) -> Result<()> {
         let Description { method, classes, ref members, .. } = self.description;
         batch.check(members)?;

@@ -101,6 +101,10 @@ void predicts(arcmix::Context &context, const arcmix::Model &model) {
     for (std::size_t row = 0; row < count; row++) right += labels[row] == rows.labels[row];
     EXPECT(statuses.back() == ARCMIX_ROW_ANSWERED && novelty.back() >= 0 && mixed.back() < 0 &&
            each.back() != 9);
+    const arcmix::Batch listed(count, {rows.matrices[0], rows.matrices[1], rows.matrices[2]});
+    EXPECT(model.probabilities(context, listed) == model.probabilities(context, rows.batch()));
+    static_assert(!std::is_assignable_v<decltype((rows.data.labels)), std::vector<std::int32_t>>);
+
     const auto scores = model.evaluate(context, rows.batch(), rows.labels);
     EXPECT(near(scores.model.accuracy, right / count) && scores.members.size() == MEMBERS);
     EXPECT(scores.model.accuracy > scores.members[0].accuracy && scores.average.rows == count);

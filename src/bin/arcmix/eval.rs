@@ -22,7 +22,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     /// Also draw the comparison and a reliability diagram; for a boosted model, error against rounds.
-    #[arg(long, value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg", value_parser = plot::path())]
     plot: Option<PathBuf>,
     /// Another boosted model to draw in the same plot. May be repeated.
     #[arg(long, value_name = "MODEL", requires = "plot")]

@@ -7,11 +7,11 @@ use crate::fit_input;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum MethodName {
-    /// Judges the members jointly; the most accurate
+    /// Judges the members jointly; the most accurate. The model holds up to 1,000 fit rows
     Auto,
     /// The paper's mixture of Gaussians; the smallest and fastest
     Gaussian,
-    /// The paper's mixture of kernel density estimates
+    /// The paper's mixture of kernel density estimates. The model holds every fit row
     Kde,
 }
 

@@ -1,7 +1,7 @@
 //! What every command that fits a model takes, and how it ends.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -119,6 +119,7 @@ impl Arguments {
         let mut output = Output::create(&self.output, self.members.paths().chain([&self.labels]))?;
 
         let (labels, mut loaded) = (labels::read(&label_file)?, Loaded::default());
+        files.check_none_is(&labels)?;
         files.load(0..files.rows, |_| true, &mut loaded)?;
         let members = files.matrices(&loaded)?.into_iter().flatten().enumerate().map(|(index, matrix)| {
             let mut member = Member::new(kind_of(index), matrix);
@@ -145,6 +146,11 @@ impl Arguments {
         output.write(&bytes)?;
         output.commit()?;
         let saved = format!("Fitted in {seconds:.2} s; wrote {} bytes to {:?}.\n", bytes.len(), self.output);
-        Ok(info::summary(model.description()) + &saved)
+        // A summary after the model's own bytes would spoil them.
+        Ok(if self.output == Path::new("/dev/stdout") {
+            String::new()
+        } else {
+            info::summary(model.description()) + &saved
+        })
     }
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use arcmix::{Description, EstimateBasis, Model};
 
-use crate::boost;
 use crate::numpy::Output;
 use crate::terminal::{percent, printable, table};
+use crate::{boost, plot};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,7 +17,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     /// Also draw a boosted model's strongest filters on its image grid, or else its layers.
-    #[arg(long, value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg", value_parser = plot::path())]
     plot: Option<PathBuf>,
 }
 

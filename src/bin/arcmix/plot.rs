@@ -1,7 +1,10 @@
 //! The picture that `eval --plot` draws.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use arcmix::{Description, Evaluation, Scores};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
@@ -26,6 +29,14 @@ struct Entry<'a> {
     name: String,
     scores: &'a Scores,
     colour: RGBColor,
+}
+
+/// Parses the path of a plot. Another ending would promise another format.
+pub fn path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path.extension() {
+        Some(ending) if !ending.eq_ignore_ascii_case("svg") => Err("plots are SVG, so name a .svg file"),
+        _ => Ok(path),
+    })
 }
 
 /// Draws on a white canvas, and returns the SVG.

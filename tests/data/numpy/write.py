@@ -99,6 +99,10 @@ def write_refused(stack: NDArray[Any], labels: NDArray[Any]) -> None:
     np.save(folder / "complex.npy", stack[0].astype(np.complex64))
     np.save(folder / "records.npy", np.zeros(ROWS, dtype=[("cat", "f4"), ("dog", "f4")]))
     np.savez(folder / "nothing.npz")
+    np.savez(folder / "with_labels.npz", outputs=stack[0], y=labels)
+    with (folder / "appended.npy").open("wb") as file:
+        np.save(file, stack)
+        np.save(file, stack)
     with zipfile.ZipFile(folder / "tensors.pt", "w") as archive:
         archive.writestr(zipfile.ZipInfo("tensors/data.pkl"), pickle.dumps([]))
     np.save(folder / "label_names.npy", np.array(["ant", "bee", "cat", "dog"])[labels])

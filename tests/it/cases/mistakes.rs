@@ -28,7 +28,7 @@ fn labels_that_do_not_count_from_zero_are_refused() {
     let (c, binary, set) = (C::new(1), Set::synthetic(1, 2, 60, 2), every_kind(60));
     for method in METHODS {
         let signs = relabelled(&binary, |label| 1 - 2 * label);
-        assert_fails(c.fit(method, &signs), ARCMIX_ERROR_INVALID_DATA, &["row 1:", "is -1", "0 to 1"]);
+        assert_fails(c.fit(method, &signs), ARCMIX_ERROR_INVALID_DATA, &["row 1:", "is -1", "from 0"]);
         let from_one = relabelled(&set, |label| label + 1);
         assert_fails(c.fit(method, &from_one), ARCMIX_ERROR_INVALID_DATA, &["row 2:", "is 3", "0 to 2"]);
         // Features alone do not say how many classes there are.

@@ -156,7 +156,8 @@ fn the_table_and_the_plot_show_those_scores() {
     folder.save_each(&["a", "b", "c", "d"], &sets().1);
     let table = folder.run(&format!("{EVAL} a.npy none c.npy d.npy"));
     assert!(table.contains("plain average of 3") && !table.contains("member 1"), "{table}");
-    folder.refuses(&format!("{EVAL} --plot test.npy test.npy"), &["named twice"]);
+    folder.refuses(&format!("{EVAL} --plot m test.npy"), &["named twice"]);
+    folder.refuses(&format!("{EVAL} --plot plot.png test.npy"), &["plot.png", ".svg"]);
     folder.refuses("eval m --labels a.npy --plot plot.svg test.npy", &["a.npy", "one-hot"]);
 }
 

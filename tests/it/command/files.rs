@@ -67,6 +67,7 @@ fn other_members_are_refused_with_the_cause_and_the_remedy() {
         ("scalar.npy", "shape is []", "reshape"),
         ("complex.npy", "c8", "astype"),
         ("records.npy", "cat", "astype"),
+        ("appended.npy", "after its array", "join them"),
         ("nothing.npz", "no arrays", "numpy.savez"),
         ("tensors.pt", "torch.save", "numpy.savez"),
     ];
@@ -99,6 +100,16 @@ fn other_labels_are_refused_with_the_cause_and_the_remedy() {
         folder.add(name, &fixture("refused").join(name));
         folder.refuses(&format!("fit --labels {name} -o m x.npy"), &[name, cause, remedy]);
         folder.refuses(&format!("eval m --labels {name} x.npy"), &[name, cause, remedy]);
+    }
+}
+
+#[test]
+fn labels_inside_the_members_archive_are_not_taken_for_a_member() {
+    let folder = fitted();
+    folder.add("all.npz", &fixture("refused/with_labels.npz"));
+    for command in ["fit", "boost"] {
+        folder
+            .refuses(&format!("{command} --labels y.npy -o m all.npz"), &["all.npz[y]", "holds the labels"]);
     }
 }
 

@@ -138,6 +138,7 @@ fn a_fit_that_fails_says_why_and_keeps_the_old_model() {
     folder.refuses("fit -o m --input logits --labels short.npy fit.npy", &["299 labels", "300 rows"]);
     folder.refuses("fit -o m --labels empty_labels.npy empty.npy", &["no rows"]);
     folder.refuses(&format!("{FIT} -o missing/m fit.npy"), &["missing/m", "cannot write"]);
+    folder.refuses(&format!("{FIT} -o missing/ fit.npy"), &["missing/", "cannot write"]);
 }
 
 #[test]

@@ -79,14 +79,15 @@ fn a_full_disk_leaves_every_old_output() {
         &folder.command("info m").stdout(full).output().unwrap(),
         &["standard output", "No space"],
     );
+    fs::write(folder.path("old"), "old").unwrap();
     // A limit on the size of files makes a write to a regular one fail part of the way.
     for words in [
-        "predict m -o p.npy long.npy",
-        "eval m --labels test_labels.npy --plot p.npy test.npy",
-        &format!("{FIT} -o p.npy --method kde fit.npy"),
+        "predict m -o old long.npy",
+        "eval m --labels test_labels.npy --plot old test.npy",
+        &format!("{FIT} -o old --method kde fit.npy"),
     ] {
         let before = folder.listing();
-        assert_refusal(&folder.after("trap '' XFSZ; ulimit -f 4", words), &["p.npy", "cannot write"]);
+        assert_refusal(&folder.after("trap '' XFSZ; ulimit -f 4", words), &["old: cannot write"]);
         assert_eq!(folder.listing(), before);
     }
 }
@@ -101,4 +102,6 @@ fn an_output_keeps_its_link_and_its_permissions() {
     assert_eq!(folder.path("p.npy").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let piped = folder.command("predict m -o /dev/stdout test.npy").output().unwrap();
     assert!(piped.stdout == folder.bytes("p.npy"));
+    let piped = folder.command(&format!("{FIT} -o /dev/stdout --method gaussian fit.npy")).output().unwrap();
+    assert!(piped.stdout == folder.bytes("m"));
 }

@@ -28,6 +28,7 @@ fn members_go_by_position_unless_a_known_name_has_moved() {
     assert_eq!(predict("d.npy a.npy none b.npy"), predict("w.npy x.npy none z.npy"));
     assert_eq!(predict("b.npy b.npy c.npy d.npy"), predict("x.npy x.npy y.npy z.npy"));
     folder.refuses("predict m -o p.npy b.npy a.npy y.npy z.npy", &["(b, a, y, z)", "(a, b, c, d)"]);
+    folder.refuses("predict m -o p.npy b.npy a.npy", &["(b, a)", "(a, b, c, d)", "`none`"]);
 
     let scores = |members: &str| folder.json(&format!("eval m --json --labels test_labels.npy {members}"));
     assert_eq!(scores("d.npy c.npy b.npy a.npy"), scores("test.npy"));

@@ -157,7 +157,7 @@ impl Members {
         match (&self.arrays[..], &self.arrays[0].shape[..]) {
             ([_], &[first, second, _]) if looks_swapped(first, second) => format!("; {TRANSPOSE}"),
             ([_], &[first, second]) if looks_swapped(second, first) => {
-                "; if its rows are binary members' scores, save array[:, :, None]".into()
+                "; if its rows are classes, save array.T; if they are binary members' scores, array[:, :, None]".into()
             }
             _ => String::new(),
         }
@@ -177,6 +177,16 @@ impl Members {
             self.rows,
             first.shape
         );
+        Ok(())
+    }
+
+    /// Refuses labels that were saved in an archive beside the members, where they would pass for a perfect one.
+    pub fn check_none_is(&self, labels: &[i32]) -> Result<()> {
+        for array in self.arrays.iter().filter(|array| array.is_entry_of_integers()) {
+            let is_labels =
+                !labels.is_empty() && crate::labels::read(array).is_ok_and(|values| values == labels);
+            ensure!(!is_labels, "{}: it holds the labels; save the members without them", array.origin);
+        }
         Ok(())
     }
 

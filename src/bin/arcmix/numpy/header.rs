@@ -7,6 +7,7 @@ use npyz::{DType, NpyHeader, TypeChar, TypeStr};
 
 /// Far longer than the header of any array of numbers.
 const LONGEST_HEADER: u64 = 4096;
+const SHORTEST_HEADER: u64 = 64;
 
 pub(super) struct Header {
     pub shape: Vec<usize>,
@@ -51,10 +52,15 @@ impl Header {
         let claimed =
             header.shape().iter().try_fold(element.size_field(), |bytes, &length| bytes.checked_mul(length));
         let held = size.saturating_sub(data_start);
+        let Some(spare) = claimed.and_then(|claimed| held.checked_sub(claimed)) else {
+            bail!(
+                "it is cut short: its header claims the shape {:?}, but it holds {held} bytes of data; save it again",
+                header.shape()
+            );
+        };
         ensure!(
-            claimed.is_some_and(|claimed| claimed <= held),
-            "it is cut short: its header claims the shape {:?}, but it holds {held} bytes of data; save it again",
-            header.shape()
+            spare < SHORTEST_HEADER,
+            "it holds {spare} bytes after its array; if several were saved to it, join them and save it again"
         );
         Ok(Self {
             shape: header.shape().iter().map(|&length| usize::try_from(length)).collect::<Result<_, _>>()?,

@@ -104,6 +104,12 @@ impl Array {
         self.element.size_field() as usize
     }
 
+    /// Whether it is an archive's entry with one integer per row, as labels are.
+    pub fn is_entry_of_integers(&self) -> bool {
+        let is_column = matches!(self.shape[..], [_] | [_, 1]);
+        matches!(self.source, Source::Entry(_)) && is_column && self.element.type_char() != TypeChar::Float
+    }
+
     /// Whether it holds int8 or uint8, which have a scale and a zero point.
     pub fn is_quantised(&self) -> bool {
         matches!(self.element.type_char(), TypeChar::Int | TypeChar::Uint) && self.element_bytes() == 1
