@@ -568,7 +568,8 @@ typedef int32_t arcmix_space;
 // Any finite values, taken as they are. For boosting only.
 #define ARCMIX_RAW 3
 
-// The default: it judges the members jointly and learns how far to trust each. The most accurate.
+// The default: it judges the members jointly and learns how far to trust each. The most accurate. The model
+// holds its used members' outputs on up to 1,000 fit rows.
 #define ARCMIX_METHOD_AUTO 0
 
 // The paper's mixture of one Gaussian per member and class. The smallest and fastest model.
