@@ -67,7 +67,7 @@ impl Opinions {
         let grid = member.grid.with_columns(self.classes());
         let target = &mut target[..grid.lines()];
         if let Some(gaussian) = &self.gaussians[source.index] {
-            gaussian.log_densities(level, member.grid, member.points, None, target);
+            gaussian.log_densities(level, member.grid, member.points, &gaussian.offsets, None, target);
             dispatch!(level, simd => {
                 for strip in target.chunks_exact_mut(grid.strip_lines()) {
                     for (index, line) in strip.iter_mut().enumerate() {

@@ -67,6 +67,8 @@ pub(crate) struct Reader<'a> {
     /// Whether a bad row is flagged rather than an error.
     flags_rows: bool,
     has_complete_member: bool,
+    /// Whether `states` is known to have every row present.
+    all_present: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -75,11 +77,11 @@ impl<'a> Reader<'a> {
         let (embedder, states, statuses) =
             (Embedder::take(rows, widest, scratch)?, scratch.take(rows)?, scratch.take(rows)?);
         statuses.fill(RowStatus::NO_MEMBERS);
-        Ok(Self { embedder, states, statuses, flags_rows, has_complete_member: false })
+        Ok(Self { embedder, states, statuses, flags_rows, has_complete_member: false, all_present: false })
     }
 
     /// Embeds one member, or gives `None` if the batch leaves it out.
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         level: Level,
@@ -88,16 +90,21 @@ impl<'a> Reader<'a> {
         order: Order,
     ) -> Result<Option<Embedded<'_>>> {
         let Some(matrix) = batch.matrix(source.index) else { return Ok(None) };
-        self.states.fill(RowState::PRESENT);
-        if batch.has_mask() {
-            let masked =
-                self.states.iter_mut().enumerate().filter(|(row, _)| !batch.is_present(*row, source.index));
-            masked.for_each(|(_, state)| *state = RowState::ABSENT);
+        if !std::mem::replace(&mut self.all_present, true) {
+            self.states.fill(RowState::PRESENT);
         }
-        let embedding = Embedding::from(source.kind);
-        let grid = self.embedder.embed(level, embedding, &matrix, order, self.states);
-        let is_complete = RowState::all_present(self.states);
-        if !(is_complete && self.has_complete_member) {
+        if batch.has_mask() {
+            for row in (0..self.states.len()).filter(|&row| !batch.is_present(row, source.index)) {
+                (self.states[row], self.all_present) = (RowState::ABSENT, false);
+            }
+        }
+        let (embedding, grid) = (Embedding::from(source.kind), Grid::new(order, matrix.rows(), source.columns));
+        self.all_present &= !self.embedder.embed(level, embedding, &matrix, grid, self.states);
+        let is_complete = self.all_present;
+        if is_complete && !self.has_complete_member {
+            self.statuses.iter_mut().for_each(|status| *status = if *status == RowStatus::INVALID { *status } else { RowStatus::ANSWERED });
+            self.has_complete_member = true;
+        } else if !is_complete {
             for (row, (status, state)) in self.statuses.iter_mut().zip(&*self.states).enumerate() {
                 *status = match (*state, *status) {
                     (RowState::REJECTED, _) if !self.flags_rows => {
@@ -108,7 +115,6 @@ impl<'a> Reader<'a> {
                     (_, unchanged) => unchanged,
                 };
             }
-            self.has_complete_member |= is_complete;
         }
         Ok(Some(Embedded {
             grid,

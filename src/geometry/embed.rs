@@ -5,12 +5,13 @@ use crate::context::Scratch;
 use crate::error::Result;
 use crate::kernels::softmax::scale_strip;
 use crate::matrix::{ElementType, Matrix};
-use crate::simd::grid::{Grid, Order};
-use crate::simd::math::exp;
+use crate::simd::grid::{Grid, Order, specialize};
+use crate::simd::math::exp2_above;
 use crate::simd::*;
 
 /// Smaller coordinates become 0, so that no squared difference is denormal.
 pub(crate) const LEAST_COORDINATE: f32 = 3e-11;
+const LEAST_COORDINATE_LOG2: f32 = -34.95;
 
 /// How far a unit vector's length, or a row of probabilities' sum, may be from 1.
 pub(super) const UNIT_TOLERANCE: f32 = 0.02;
@@ -39,11 +40,16 @@ impl Embedding {
         matrix.columns() == 1 && matches!(self, Self::Probs | Self::Logits)
     }
 
+    fn takes_zeros_as_absent(self, matrix: &Matrix) -> bool {
+        self == Self::Features || (self == Self::Probs && matrix.element_type().quantization().is_some())
+    }
+
     pub fn point_columns(self, matrix: &Matrix) -> usize {
         if self.is_binary_score(matrix) { 2 } else { matrix.columns() }
     }
 }
 
+#[inline]
 pub(super) fn sum_tolerance(matrix: &Matrix) -> f32 {
     let rounding = matrix.element_type().quantization().map_or(0.0, |step| step.scale / 2.0);
     UNIT_TOLERANCE + rounding * matrix.columns() as f32
@@ -58,91 +64,101 @@ impl RowState {
     pub const PRESENT: Self = Self(0);
     pub const ABSENT: Self = Self(1);
     pub const REJECTED: Self = Self(2);
-
-    /// Whether every row is present; faster than a search, since it vectorises.
-    #[inline]
-    pub fn all_present(states: &[Self]) -> bool {
-        states.iter().fold(0, |any, state| any | state.0) == 0
-    }
 }
 
 /// The buffers that rows are embedded in.
 pub(crate) struct Embedder<'a> {
     pub points: &'a mut [Line],
-    staging: &'a mut [Line],
+    staging: &'a mut [f32],
 }
 
 impl<'a> Embedder<'a> {
     #[inline]
     pub fn take(rows: usize, point_columns: usize, scratch: &mut Scratch<'a>) -> Result<Self> {
-        let lines = Grid::new(Order::RowsInLanes, rows, point_columns).capacity() + transpose::SLACK_LINES;
-        Ok(Self { points: scratch.take(lines)?, staging: scratch.take(lines)? })
+        let lines = Grid::new(Order::RowsInLanes, rows, point_columns).capacity();
+        Ok(Self { points: scratch.take(lines)?, staging: scratch.take(rows * (point_columns + 1))? })
     }
 
-    /// Embeds all rows of `matrix` into `self.points`, and returns their grid. Rows that `states` has as
-    /// present become absent or rejected if they have no point.
-    pub fn embed(
-        &mut self,
-        level: Level,
-        embedding: Embedding,
-        matrix: &Matrix,
-        order: Order,
-        states: &mut [RowState],
-    ) -> Grid {
-        let grid = Grid::new(order, matrix.rows(), embedding.point_columns(matrix));
-        let tolerance = sum_tolerance(matrix);
-        let zeros_are_absent = embedding == Embedding::Features
-            || (embedding == Embedding::Probs && matrix.element_type().quantization().is_some());
-        dispatch!(level, simd => {
-            self.read(simd, embedding, matrix, grid);
-            for (index, strip) in self.points[..grid.lines()].chunks_exact_mut(grid.strip_lines()).enumerate() {
-                grid.pad(simd, strip, if embedding == Embedding::Logits { f32::NEG_INFINITY } else { 0.0 });
-                let Verdict { good, zero } = match embedding {
-                    Embedding::Probs => embed_probabilities(simd, grid, strip, tolerance),
-                    Embedding::Logits => embed_logits(simd, grid, strip),
-                    Embedding::Features => embed_features(simd, grid, strip),
-                    Embedding::Unit => embed_unit_vectors(simd, grid, strip),
-                };
-                if good.all_true() {
-                    continue;
-                }
-                for line in strip {
-                    line.store(good.select(line.load(simd), splat(simd, 0.0)));
-                }
-                let (good, absent) = (good.to_bitmask(), if zeros_are_absent { zero.to_bitmask() } else { 0 });
-                for (lane, state) in states[grid.rows_of(index)].iter_mut().enumerate() {
-                    if *state == RowState::PRESENT && good >> lane & 1 == 0 {
-                        *state = if absent >> lane & 1 == 1 { RowState::ABSENT } else { RowState::REJECTED };
-                    }
-                }
+    /// Embeds all rows of `matrix` into `self.points`, as `grid`. Rows that `states` has as present become
+    /// absent or rejected if they have no point. Returns whether any did.
+    #[inline]
+    pub fn embed(&mut self, level: Level, embedding: Embedding, matrix: &Matrix, grid: Grid, states: &mut [RowState]) -> bool {
+        let source = match matrix.dense_f32() {
+            Some(bytes) if matrix.columns() == grid.columns => bytes,
+            _ => bytemuck::cast_slice(stage(level, embedding, matrix, self.staging)),
+        };
+        let points = &mut *self.points;
+        // A macro, so that each embedding is compiled on its own, with nothing in its loop to choose.
+        macro_rules! each_strip {
+            ($padding:expr, |$simd:ident, $grid:ident, $strip:ident| $embed:expr) => {
+                dispatch!(level, $simd => {
+                    let $grid = grid;
+                    specialize!($grid => {
+                        $grid.pack($simd, source, $padding, points);
+                        let mut has_lost_rows = false;
+                        for index in 0..$grid.strips() {
+                            let $strip = $grid.strip_mut(points, index);
+                            let Verdict { good, zero } = $embed;
+                            if !good.all_true() {
+                                let absent = if embedding.takes_zeros_as_absent(matrix) { zero.to_bitmask() } else { 0 };
+                                has_lost_rows |= drop_rows($strip, good.to_bitmask(), absent, &mut states[$grid.rows_of(index)]);
+                            }
+                        }
+                        has_lost_rows
+                    })
+                })
+            };
+        }
+        match embedding {
+            Embedding::Probs => {
+                let tolerance = sum_tolerance(matrix);
+                each_strip!(0.0, |simd, grid, strip| embed_probabilities(simd, grid, strip, tolerance))
             }
-        });
-        grid
+            Embedding::Logits => each_strip!(f32::NEG_INFINITY, |simd, grid, strip| embed_logits(simd, grid, strip)),
+            Embedding::Features | Embedding::Unit => each_strip!(0.0, |simd, grid, strip| match embedding {
+                Embedding::Features => embed_features(simd, grid, strip),
+                _ => embed_unit_vectors(simd, grid, strip),
+            }),
+        }
     }
+}
 
-    #[inline(always)]
-    fn read<S: Simd>(&mut self, simd: S, embedding: Embedding, matrix: &Matrix, grid: Grid) {
-        let stride = if grid.order == Order::RowsInLanes { grid.columns } else { grid.index(1, 0) };
-        let target = floats_mut(self.points);
-        if matrix.element_type() == ElementType::F64 {
-            for (row, target) in target.chunks_exact_mut(stride).take(grid.rows).enumerate() {
+/// Zeroes the lanes of a strip that are not `good`, and marks their rows. Returns whether one was present.
+#[inline(never)]
+fn drop_rows(strip: &mut [Line], good: u64, absent: u64, states: &mut [RowState]) -> bool {
+    let kept: [u32; LANES] = std::array::from_fn(|lane| if good >> lane & 1 == 1 { u32::MAX } else { 0 });
+    for line in strip {
+        line.0.iter_mut().zip(kept).for_each(|(value, kept)| *value = f32::from_bits(value.to_bits() & kept));
+    }
+    let mut has_lost_rows = false;
+    for (lane, state) in states.iter_mut().enumerate() {
+        if *state == RowState::PRESENT && kept[lane] == 0 {
+            *state = if absent >> lane & 1 == 1 { RowState::ABSENT } else { RowState::REJECTED };
+            has_lost_rows = true;
+        }
+    }
+    has_lost_rows
+}
+
+/// Converts any matrix to dense rows of f32, with two columns for a binary classifier's score.
+#[inline(never)]
+fn stage<'a>(level: Level, embedding: Embedding, matrix: &Matrix, staging: &'a mut [f32]) -> &'a [f32] {
+    let columns = embedding.point_columns(matrix);
+    let (target, scores) = staging.split_at_mut(matrix.rows() * columns);
+    let is_binary_score = embedding.is_binary_score(matrix);
+    dispatch!(level, _simd => {
+        if matrix.element_type() == ElementType::F64 && (is_binary_score || matches!(embedding, Embedding::Logits | Embedding::Features)) {
+            for (row, target) in target.chunks_exact_mut(columns).enumerate() {
                 narrow_row(embedding, matrix, row, target);
             }
-        } else if embedding.is_binary_score(matrix) {
-            let scores = &mut floats_mut(self.staging)[..grid.rows];
-            matrix.read_rows(scores, 1);
-            for (target, &score) in target.chunks_exact_mut(stride).zip(&*scores) {
-                target[..2].copy_from_slice(&both_classes(embedding, f64::from(score)));
-            }
         } else {
-            matrix.read_rows(target, stride);
+            matrix.read_rows(if is_binary_score { scores } else { target }, matrix.columns());
+            for (target, &score) in target.as_chunks_mut().0.iter_mut().zip(&*scores).filter(|_| is_binary_score) {
+                *target = both_classes(embedding, f64::from(score));
+            }
         }
-        if grid.order == Order::RowsInLanes {
-            // Stale values in the spare lanes would not change a result, but could be slow denormals.
-            target[grid.rows * stride..grid.lines() * LANES].fill(0.0);
-            transpose::rows_into_lanes(simd, self.points, self.staging, grid.strips(), grid.columns);
-        }
-    }
+    });
+    target
 }
 
 /// The two columns that a binary classifier's score for class 1 stands for.
@@ -169,11 +185,10 @@ fn narrow_row(embedding: Embedding, matrix: &Matrix, row: usize, target: &mut [f
             let top = values.fold(f64::NEG_INFINITY, larger);
             cells.for_each(|(to, value)| *to = (value - top) as f32);
         }
-        Embedding::Features => {
+        _ => {
             let top = values.map(f64::abs).fold(f64::MIN_POSITIVE, larger);
             cells.for_each(|(to, value)| *to = (value / top) as f32);
         }
-        Embedding::Probs | Embedding::Unit => cells.for_each(|(to, value)| *to = value as f32),
     }
 }
 
@@ -215,7 +230,7 @@ fn embed_logits<S: Simd>(simd: S, grid: Grid, strip: &mut [Line]) -> Verdict<S> 
     }
     let (top, mut squares) = (grid.row_max(top), splat(simd, 0.0));
     for line in strip.iter_mut() {
-        let root = flush(exp((line.load(simd) - top) * 0.5), LEAST_COORDINATE);
+        let root = exp2_above((line.load(simd) - top) * (std::f32::consts::LOG2_E / 2.0), LEAST_COORDINATE_LOG2);
         squares = root.mul_add(root, squares);
         line.store(root);
     }

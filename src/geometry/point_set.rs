@@ -9,13 +9,13 @@ use super::{Kind, Space};
 use crate::context::{Context, Work};
 use crate::error::{Result, ensure};
 use crate::kernels::arcs::{self, Angles};
-use crate::kernels::gaussian::{Exponents, MIN_WIDTH, scale_of};
-use crate::kernels::kde::{DENSITY_TOLERANCE, GroupedKde, KdeWork, Request, cluster};
+use crate::kernels::gaussian::{Exponents, MIN_WIDTH};
+use crate::kernels::kde::{GroupedKde, KdeWork, Request, Shape, cluster};
 use crate::kernels::operands::{Rows, TwoSided};
 use crate::kernels::{pair_nanoseconds, rows_per_task};
 use crate::matrix::Matrix;
 use crate::simd::grid::{Grid, Order};
-use crate::simd::{LANES, Line};
+use crate::simd::{LANES, Line, dispatch};
 
 const MAX_WIDTH: f64 = 1e3;
 
@@ -36,6 +36,7 @@ fn get_or_make<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Resul
     }
 }
 
+#[inline]
 fn check_result(result: usize, rows: usize, columns: usize) -> Result<()> {
     let fits = rows.checked_mul(columns) == Some(result);
     ensure!(fits, InvalidArgument, "the result has room for {result} values, not {rows} x {columns}");
@@ -90,6 +91,7 @@ impl PointSet {
         self.points.values()
     }
 
+    #[inline]
     fn angles_to(&self, other: &Self) -> Result<Angles> {
         ensure!(
             (self.space, self.columns()) == (other.space, other.columns()),
@@ -108,6 +110,7 @@ impl PointSet {
     }
 
     /// The given rows, which start at a whole strip, as a grid.
+    #[inline]
     fn grid(&self, order: Order, rows: std::ops::Range<usize>) -> Result<(Grid, &[Line])> {
         let lines = match order {
             Order::RowsInLanes => self.points.lines(),
@@ -149,7 +152,7 @@ impl PointSet {
         let order = Order::best_for(self.rows(), self.columns());
         let work = Work::rows(
             self.rows(),
-            (65_536 / self.columns() + 1).next_multiple_of(LANES),
+            if self.columns() <= 32 { 4096 } else { 256 },
             0.15 * self.columns() as f64,
         );
         context.run(work, result, |rows, result, _| {
@@ -170,19 +173,17 @@ impl PointSet {
     ) -> Result<()> {
         let (level, angles, count) = (context.level(), self.angles_to(means)?, means.rows());
         ensure!(sigmas.len() == count, ShapeMismatch, "there are {} sigmas for {count} means", sigmas.len());
-        sigmas.iter().try_for_each(|&sigma| check_width("a sigma", sigma))?;
+        let is_allowed = |all, sigma: &f64| all & (*sigma >= MIN_WIDTH) & (*sigma <= MAX_WIDTH);
+        if !dispatch!(level, _simd => sigmas.iter().fold(true, is_allowed)) {
+            sigmas.iter().try_for_each(|&sigma| check_width("a sigma", sigma))?;
+        }
         check_result(result.len(), self.rows(), count)?;
         if result.is_empty() {
             return Ok(());
         }
-        let exponents = Exponents::new(angles, self.columns(), sigmas)?;
-        let no_offsets = crate::memory::zeroed(count.div_ceil(LANES))?;
-        let order = if count < LANES { Order::best_for(self.rows(), count) } else { Order::ColumnsInLanes };
-        context.run(self.work_against(count), result, |rows, result, mut scratch| {
-            let (grid, batch) = self.grid(order, rows)?;
-            let densities = scratch.take(grid.with_columns(count).lines())?;
-            exponents.evaluate(level, grid, batch, &means.points, &no_offsets, densities);
-            grid.with_columns(count).unpack(densities, result, count);
+        let exponents = Exponents::new(level, angles, self.columns(), sigmas)?;
+        context.run(self.work_against(count), result, |rows, result, _| {
+            exponents.evaluate_dense(level, self.points.rows().slice(rows), means.points.strips(), result);
             Ok(())
         })
     }
@@ -203,18 +204,17 @@ impl PointSet {
             let sorted = points.points.rows().select(&cluster::order(points.points.rows())?)?;
             GroupedKde::new(Rows::dense(&sorted, points.columns()), &[points.rows() as u32])
         })?;
+        let shapes = &[Shape::new(angles, bandwidth, self.columns())];
         context.run(self.work_against(points.rows()), result, |rows, result, mut scratch| {
             let grid = Grid::new(Order::ColumnsInLanes, rows.len(), 1);
             let (negligible, sums) = (scratch.take(grid.lines())?, scratch.take(grid.lines())?);
             negligible.fill(Line::splat(f32::NEG_INFINITY));
-            let scales = &[scale_of(bandwidth)];
-            let request =
-                Request { angles, scales, tolerance: DENSITY_TOLERANCE, negligible, own_position: None };
+            let request = Request { shapes, negligible, own_position: None };
             kde.log_sums(
                 level,
                 self.points.rows().slice(rows),
                 request,
-                &mut KdeWork::take(grid.rows, points.rows(), &mut scratch)?,
+                &mut KdeWork::take(grid.rows, self.columns(), points.rows(), &mut scratch)?,
                 sums,
             );
             result.iter_mut().zip(sums).for_each(|(result, sum)| *result = sum.0[0]);

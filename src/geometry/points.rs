@@ -5,7 +5,7 @@ use crate::context::{Context, Work};
 use crate::error::Result;
 use crate::kernels::operands::Rows;
 use crate::matrix::Matrix;
-use crate::simd::grid::Order;
+use crate::simd::grid::{Grid, Order};
 use crate::{limits, memory};
 
 /// Dense rows of unit vectors. An absent row's values mean nothing.
@@ -34,7 +34,8 @@ impl Points {
             let mut embedder = Embedder::take(rows.len(), columns, &mut scratch)?;
             // One order for all chunks, so that equal rows get equal points.
             let order = if columns < 64 { Order::RowsInLanes } else { Order::ColumnsInLanes };
-            let grid = embedder.embed(level, embedding, &matrix.slice_rows(rows.clone()), order, states);
+            let grid = Grid::new(order, rows.len(), columns);
+            embedder.embed(level, embedding, &matrix.slice_rows(rows.clone()), grid, states);
             if let Some(row) = states.iter().position(|state| *state == RowState::REJECTED) {
                 return Err(embedding.explain_rejection(matrix, rows.start + row));
             }

@@ -4,11 +4,15 @@
 
 use std::f32::consts::PI;
 
+use super::dense::{self, Finish};
 use super::operands::{Pairing, Rows, Strips};
-use super::tile::{self, Operands, Product, Registers, SquaredDifference, SquaredSum, Tile, each_register};
-use crate::simd::grid::Grid;
-use crate::simd::math::squared_arc;
+use super::tile::{self, Operands, Product, Registers, SquaredDifference, SquaredSum, Tile, each_register, unroll};
+use crate::simd::grid::{Grid, specialize};
+use crate::simd::math::{arc_each, squared_arc_each};
 use crate::simd::*;
+
+/// Up to this s, the points' own rounding does not show in s d², and exp(-s d²) spans under 200 powers of two.
+const BROADEST_SCALE: f32 = 56.0;
 
 /// Which angles can occur between two sets of points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,9 +38,10 @@ impl Metric {
         Self { angles, by_dot_product: false }
     }
 
-    /// A metric that keeps `scale` × d² within about 3e-5.
+    /// A metric that keeps `scale` × d² within about 5e-5. Each term of a dot product can lose 3e-8.
     pub fn for_kernel(angles: Angles, scale: f32, columns: usize) -> Self {
-        Self { angles, by_dot_product: scale * (columns as f32).sqrt() <= 100.0 }
+        let terms = columns.min(tile::COLUMN_RUN) + columns / tile::COLUMN_RUN;
+        Self { angles, by_dot_product: scale <= BROADEST_SCALE && scale * terms as f32 <= 1000.0 }
     }
 
     #[inline(always)]
@@ -63,7 +68,7 @@ impl Metric {
         if self.angles != Angles::Orthant {
             return self.fold(simd, operands, tile);
         }
-        each_register!(R, V, |r, v| tile[r][v] = squared_arc(tile[r][v]));
+        unroll!(R, [0 1 2 3 4 5], |r| tile[r] = squared_arc_each(tile[r]));
         tile
     }
 
@@ -115,7 +120,7 @@ fn fold_lines<S: Simd>(simd: S, metric: Metric, rows: &[&[f32]], strips: &[&[Lin
 /// The squared arc, from the squared chords to a point and to its opposite.
 #[inline(always)]
 fn squared_arc_of<S: Simd>(angles: Angles, direct: Vector<S>, opposite: Vector<S>) -> Vector<S> {
-    let shorter = squared_arc(direct.min(opposite).max(0.0));
+    let [shorter] = squared_arc_each([direct.min(opposite).max(0.0)]);
     if angles != Angles::Sphere {
         return shorter;
     }
@@ -135,12 +140,8 @@ pub(crate) fn squared_arcs(level: Level, metric: Metric, pairing: Pairing, targe
             first_row: usize,
             first_strip: usize,
         ) {
-            let Pairing { rows, strips, row_step, strip_step } = self.1;
-            let tile = self
-                .0
-                .squared_arcs(simd, &Operands::<R, V>::new(rows, |r| first_row + r, strips, first_strip));
-            let target = &mut self.2[first_row * row_step + first_strip * strip_step..];
-            each_register!(R, V, |r, v| target[r * row_step + v * strip_step].store(tile[r][v]));
+            let tile = self.0.squared_arcs(simd, &self.1.operands::<R, V>(first_row, first_strip));
+            self.1.store(tile, first_row, first_strip, self.2);
         }
     }
 
@@ -150,76 +151,62 @@ pub(crate) fn squared_arcs(level: Level, metric: Metric, pairing: Pairing, targe
 
 /// The arc length of every pair, as dense rows.
 pub(crate) fn arcs(level: Level, angles: Angles, rows: Rows, points: Strips, target: &mut [f32]) {
-    struct Arcs<'a>(Metric, Rows<'a>, Strips<'a>, &'a mut [f32]);
+    struct Arcs(Angles);
 
-    impl Tile for Arcs<'_> {
+    impl Finish for Arcs {
         #[inline(always)]
-        fn run<S: Simd, const R: usize, const V: usize>(
-            &mut self,
-            simd: S,
-            first_row: usize,
-            first_strip: usize,
-        ) {
-            let Self(metric, rows, points, ref mut target) = *self;
-            let operands = Operands::<R, V>::new(rows, |r| first_row + r, points, first_strip);
-            let tile = Metric::exact(metric.angles).squared_arcs(simd, &operands);
-            let target = &mut target[first_row * points.count + first_strip * LANES..];
-            let width = points.count - first_strip * LANES;
-            if width >= V * LANES {
-                each_register!(R, V, |r, v| {
-                    tile[r][v]
-                        .sqrt()
-                        .store_slice(&mut target[r * points.count..][..V * LANES][v * LANES..][..LANES]);
-                });
+        fn values<S: Simd, const R: usize, const V: usize>(&self, simd: S, operands: &Operands<R, V>, _: usize) -> Registers<S, R, V> {
+            let mut tile = operands.sum::<S, SquaredDifference>(simd);
+            if self.0 == Angles::Orthant {
+                unroll!(R, [0 1 2 3 4 5], |r| tile[r] = arc_each(tile[r]));
             } else {
-                let mut lines = [[Line::splat(0.0); V]; R];
-                each_register!(R, V, |r, v| lines[r][v].store(tile[r][v].sqrt()));
-                for (target, lines) in target.chunks_mut(points.count).zip(&lines) {
-                    target[..width].copy_from_slice(&floats(lines)[..width]);
-                }
+                tile = Metric::exact(self.0).fold(simd, operands, tile);
+                each_register!(R, V, |r, v| tile[r][v] = tile[r][v].sqrt());
             }
+            tile
         }
     }
 
-    // Narrow rows are bound by writing, which wants few streams. Wide ones are bound by reading the points.
-    let rows_per_pass = if rows.columns <= 32 { 6 } else { rows.count.max(1) };
-    for first in (0..rows.count).step_by(rows_per_pass) {
-        let rows = rows.slice(first..rows.count.min(first + rows_per_pass));
-        let mut tile = Arcs(Metric::exact(angles), rows, points, &mut target[first * points.count..]);
-        dispatch!(level, simd => tile::sweep::<_, _, 6>(simd, rows.count, points.strips(), &mut tile));
-    }
+    dense::all_pairs(level, &Arcs(angles), rows, points, target);
 }
 
 /// The arc length from each row of `left` to the same row of `right`.
-pub(crate) fn paired_arcs(
-    level: Level,
-    angles: Angles,
-    grid: Grid,
-    left: &[Line],
-    right: &[Line],
-    target: &mut [f32],
-) {
-    use super::tile::Term;
-    const RUN: usize = 64;
-    dispatch!(level, simd => {
-        let strips = left.chunks_exact(grid.strip_lines()).zip(right.chunks_exact(grid.strip_lines()));
-        for (strip, (left, right)) in strips.take(grid.strips()).enumerate() {
-            let zero = splat(simd, 0.0);
-            let (mut direct, mut opposite) = (zero, zero);
-            for (left, right) in left.chunks(RUN).zip(right.chunks(RUN)) {
-                let (mut run_direct, mut run_opposite) = (zero, zero);
-                for (x, y) in left.iter().zip(right) {
-                    run_direct = SquaredDifference::add(run_direct, x.load(simd), y.load(simd));
-                    run_opposite = SquaredSum::add(run_opposite, x.load(simd), y.load(simd));
-                }
-                (direct, opposite) = (direct + run_direct, opposite + run_opposite);
-            }
-            let lengths = squared_arc_of(angles, grid.row_sum(direct), grid.row_sum(opposite)).sqrt();
+#[inline]
+pub(crate) fn paired_arcs(level: Level, angles: Angles, grid: Grid, left: &[Line], right: &[Line], target: &mut [f32]) {
+    dispatch!(level, simd => specialize!(grid => {
+        for strip in 0..grid.strips() {
+            let (left, right) = (grid.strip(left, strip), grid.strip(right, strip));
+            let direct = grid.row_sum(paired_sum::<_, SquaredDifference>(simd, left, right));
+            let lengths = match angles {
+                Angles::Orthant => arc_each([direct])[0],
+                _ => squared_arc_of(angles, direct, grid.row_sum(paired_sum::<_, SquaredSum>(simd, left, right))).sqrt(),
+            };
             match &mut target[grid.rows_of(strip)] {
                 whole if whole.len() == LANES => lengths.store_slice(whole),
                 [only] => *only = lengths[0],
                 part => part.copy_from_slice(&lengths.as_slice()[..part.len()]),
             }
         }
-    });
+    }));
+}
+
+#[inline(always)]
+fn paired_sum<S: Simd, T: tile::Term>(simd: S, left: &[Line], right: &[Line]) -> Vector<S> {
+    const RUN: usize = 16;
+    let ((left_runs, left_rest), (right_runs, right_rest)) = (left.as_chunks::<RUN>(), right.as_chunks::<RUN>());
+    let mut total = paired_run::<S, T>(simd, left_rest, right_rest);
+    for (left, right) in left_runs.iter().zip(right_runs) {
+        total += paired_run::<S, T>(simd, left, right);
+    }
+    total
+}
+
+/// Short runs overlap each other, and keep small terms from vanishing.
+#[inline(always)]
+fn paired_run<S: Simd, T: tile::Term>(simd: S, left: &[Line], right: &[Line]) -> Vector<S> {
+    let mut sum = splat(simd, 0.0);
+    for (x, y) in left.iter().zip(right) {
+        sum = T::add(sum, x.load(simd), y.load(simd));
+    }
+    sum
 }

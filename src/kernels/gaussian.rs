@@ -1,17 +1,21 @@
 //! Gaussian log-densities of arc length.
 
-use super::arcs::{self, Angles, Metric};
-use super::operands::{Pairing, TwoSided};
+use super::arcs::{Angles, Metric};
+use super::dense::{self, Finish};
+use super::operands::{Pairing, Rows, Strips, TwoSided};
+use super::tile::{self, Operands, Registers, Tile, each_register};
 use crate::error::Result;
-use crate::simd::grid::{Grid, padded};
+use crate::memory;
+use crate::simd::grid::{Grid, Order};
 use crate::simd::*;
 
 /// The narrowest σ or bandwidth: f32 points cannot carry a narrower kernel.
 pub(crate) const MIN_WIDTH: f64 = 1e-3;
 
 /// The s in exp(-s d²) for a σ or a bandwidth.
+#[inline(always)]
 pub(crate) fn scale_of(width: f64) -> f32 {
-    (0.5 / (width * width)) as f32
+    0.5 / (width * width) as f32
 }
 
 /// The exponents -d² / 2σ² of several Gaussians.
@@ -21,31 +25,66 @@ pub(crate) struct Exponents {
 }
 
 impl Exponents {
-    pub fn new(angles: Angles, columns: usize, widths: &[f64]) -> Result<Self> {
-        let narrowest = widths.iter().copied().fold(f64::INFINITY, f64::min);
-        let slopes = padded(widths.iter().map(|&width| -scale_of(width)), 0.0)?;
-        Ok(Self { metric: Metric::for_kernel(angles, scale_of(narrowest), columns), slopes })
+    pub fn new(level: Level, angles: Angles, columns: usize, widths: &[f64]) -> Result<Self> {
+        let mut slopes = memory::with_capacity(lines_for(widths.len()))?;
+        let (whole, rest) = widths.as_chunks::<LANES>();
+        let last = (!rest.is_empty()).then(|| std::array::from_fn(|lane| rest[lane.min(rest.len() - 1)]));
+        let steepest = dispatch!(level, simd => {
+            let mut steepest = splat(simd, 0.0);
+            for widths in whole.iter().chain(&last) {
+                let mut line = Line::splat(0.0);
+                line.0.iter_mut().zip(widths).for_each(|(slope, &width)| *slope = -scale_of(width));
+                steepest = steepest.min(line.load(simd));
+                slopes.push(line);
+            }
+            steepest.reduce_min()
+        });
+        Ok(Self { metric: Metric::for_kernel(angles, -steepest, columns), slopes })
     }
 
     /// Fills `target`, a grid of the batch's rows × the means in the batch's order. Each mean's offset is added.
-    pub fn evaluate(
-        &self,
-        level: Level,
-        grid: Grid,
-        batch: &[Line],
-        means: &TwoSided,
-        offsets: &[Line],
-        target: &mut [Line],
-    ) {
-        arcs::squared_arcs(level, self.metric, Pairing::of(grid, batch, means), target);
-        let grid = grid.with_columns(means.rows().count);
-        dispatch!(level, simd => {
-            for strip in target[..grid.lines()].chunks_exact_mut(grid.strip_lines()) {
-                for (index, line) in strip.iter_mut().enumerate() {
-                    let (slope, offset) = (grid.per_column(simd, &self.slopes, index), grid.per_column(simd, offsets, index));
-                    line.store(line.load(simd).mul_add(slope, offset));
-                }
-            }
-        });
+    #[inline]
+    pub fn evaluate(&self, level: Level, grid: Grid, batch: &[Line], means: &TwoSided, offsets: &[Line], target: &mut [Line]) {
+        let pairing = Pairing::of(grid, batch, means);
+        let mut tile = GridTile { exponents: self, offsets, order: grid.order, pairing, target };
+        dispatch!(level, simd => tile::sweep::<_, _, 6>(simd, pairing.rows.count, pairing.strips.strips(), &mut tile));
+    }
+
+    /// Fills `target` with a dense row of exponents for each of `rows`.
+    pub fn evaluate_dense(&self, level: Level, rows: Rows, means: Strips, target: &mut [f32]) {
+        dense::all_pairs(level, self, rows, means, target);
+    }
+}
+
+impl Finish for Exponents {
+    #[inline(always)]
+    fn values<S: Simd, const R: usize, const V: usize>(&self, simd: S, operands: &Operands<R, V>, first_strip: usize) -> Registers<S, R, V> {
+        let (mut tile, slopes) = (self.metric.squared_arcs(simd, operands), &self.slopes[first_strip..][..V]);
+        each_register!(R, V, |r, v| tile[r][v] *= slopes[v].load(simd));
+        tile
+    }
+}
+
+struct GridTile<'a> {
+    exponents: &'a Exponents,
+    offsets: &'a [Line],
+    order: Order,
+    pairing: Pairing<'a>,
+    target: &'a mut [Line],
+}
+
+impl Tile for GridTile<'_> {
+    #[inline(always)]
+    fn run<S: Simd, const R: usize, const V: usize>(&mut self, simd: S, first_row: usize, first_strip: usize) {
+        let Exponents { metric, slopes } = self.exponents;
+        let mut tile = metric.squared_arcs(simd, &self.pairing.operands::<R, V>(first_row, first_strip));
+        if self.order == Order::RowsInLanes {
+            let (slopes, offsets) = (&floats(slopes)[first_row..][..R], &floats(self.offsets)[first_row..][..R]);
+            each_register!(R, V, |r, v| tile[r][v] = tile[r][v].mul_add(slopes[r], offsets[r]));
+        } else {
+            let (slopes, offsets) = (&slopes[first_strip..][..V], &self.offsets[first_strip..][..V]);
+            each_register!(R, V, |r, v| tile[r][v] = tile[r][v].mul_add(slopes[v].load(simd), offsets[v].load(simd)));
+        }
+        self.pairing.store(tile, first_row, first_strip, self.target);
     }
 }

@@ -2,6 +2,7 @@
 //! thread; callers share the rows out.
 
 pub(crate) mod arcs;
+mod dense;
 pub(crate) mod gaussian;
 pub(crate) mod kde;
 pub(crate) mod operands;
@@ -15,7 +16,11 @@ pub(crate) fn pair_nanoseconds(columns: usize) -> f64 {
     0.08 + 0.008 * columns as f64
 }
 
-/// The most rows in one task: enough to reuse each stored point, few enough to stay in the L2 cache.
+/// The most rows in one task: enough to reuse each stored point, few enough to keep scratch memory small.
 pub(crate) fn rows_per_task(columns: usize) -> usize {
-    if columns <= 256 { 384 } else { 96 }
+    match columns {
+        ..=32 => 768,
+        33..=4096 => 384,
+        _ => 48,
+    }
 }

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use super::tile::{Operands, Registers, each_register};
 use crate::error::Result;
 use crate::memory;
 use crate::simd::grid::{Grid, Order};
-use crate::simd::{LANES, Line, floats, lines_for};
+use crate::simd::*;
 
 /// Row-major points.
 #[derive(Clone, Copy)]
@@ -58,8 +59,21 @@ impl<'a> Rows<'a> {
     pub fn pack(&self, order: Order) -> Result<Vec<Line>> {
         let grid = Grid::new(order, self.count, self.columns);
         let mut lines = memory::zeroed(grid.lines())?;
-        self.iter().enumerate().for_each(|(row, values)| grid.pack_row(&mut lines, row, values));
+        if self.stride == self.columns {
+            let values = bytemuck::cast_slice(&self.values[..self.count * self.columns]);
+            dispatch!(Level::baseline(), simd => grid.pack(simd, values, 0.0, &mut lines));
+        } else {
+            self.iter().enumerate().for_each(|(row, values)| grid.pack_row(&mut lines, row, values));
+        }
         Ok(lines)
+    }
+
+    /// A copy times `factor`, in `buffer`, which needs room for the padding between rows too.
+    #[inline(always)]
+    pub fn scaled(&self, factor: f32, buffer: &'a mut [f32]) -> Self {
+        let values = &self.values[..self.count * self.stride];
+        buffer.iter_mut().zip(values).for_each(|(to, value)| *to = value * factor);
+        Self { values: &buffer[..values.len()], ..*self }
     }
 }
 
@@ -161,6 +175,18 @@ pub(crate) struct Pairing<'a> {
 }
 
 impl<'a> Pairing<'a> {
+    #[inline(always)]
+    pub fn operands<const R: usize, const V: usize>(&self, first_row: usize, first_strip: usize) -> Operands<'a, R, V> {
+        Operands::new(self.rows, |r| first_row + r, self.strips, first_strip)
+    }
+
+    /// Puts a tile's results in their places.
+    #[inline(always)]
+    pub fn store<S: Simd, const R: usize, const V: usize>(&self, tile: Registers<S, R, V>, first_row: usize, first_strip: usize, target: &mut [Line]) {
+        let target = &mut target[first_row * self.row_step + first_strip * self.strip_step..];
+        each_register!(R, V, |r, v| target[r * self.row_step + v * self.strip_step].store(tile[r][v]));
+    }
+
     /// Results as a grid of `rows` × points in [`Order::ColumnsInLanes`].
     #[inline]
     pub fn row_major(rows: Rows<'a>, strips: Strips<'a>) -> Self {

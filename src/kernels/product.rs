@@ -1,7 +1,7 @@
 //! Dot products of every pair: A Bᵀ.
 
 use super::operands::Pairing;
-use super::tile::{self, Operands, Product, Tile, each_register};
+use super::tile::{self, Product, Tile, each_register};
 use crate::simd::*;
 
 /// Adds the dot product of every pair to `target`. The strips may be narrower than the rows.
@@ -16,9 +16,9 @@ pub(crate) fn add_products(level: Level, pairing: Pairing, target: &mut [Line]) 
             first_row: usize,
             first_strip: usize,
         ) {
-            let Pairing { rows, strips, row_step, strip_step } = self.0;
+            let Pairing { row_step, strip_step, .. } = self.0;
             let tile =
-                Operands::<R, V>::new(rows, |r| first_row + r, strips, first_strip).sum::<S, Product>(simd);
+                self.0.operands::<R, V>(first_row, first_strip).sum::<S, Product>(simd);
             let target = &mut self.1[first_row * row_step + first_strip * strip_step..];
             each_register!(R, V, |r, v| {
                 let line = &mut target[r * row_step + v * strip_step];

@@ -1,6 +1,8 @@
 //! Sums of exponentials that stay in logs.
 
-use crate::simd::grid::Grid;
+use crate::context::Scratch;
+use crate::error::Result;
+use crate::simd::grid::{Grid, specialize};
 use crate::simd::math::{exp, ln};
 use crate::simd::*;
 
@@ -23,11 +25,16 @@ pub(crate) fn softmax_strip<S: Simd>(simd: S, grid: Grid, strip: &mut [Line]) {
 /// Each row's largest value, or [`LOG_ZERO`].
 #[inline(always)]
 pub(crate) fn strip_max<S: Simd>(simd: S, grid: Grid, strip: &[Line]) -> Vector<S> {
+    grid.row_max(lane_max(simd, strip))
+}
+
+#[inline(always)]
+fn lane_max<S: Simd>(simd: S, strip: &[Line]) -> Vector<S> {
     let mut top = splat(simd, LOG_ZERO);
     for line in strip {
         top = top.max(line.load(simd));
     }
-    grid.row_max(top)
+    top
 }
 
 #[inline(always)]
@@ -37,36 +44,74 @@ pub(crate) fn scale_strip<S: Simd>(simd: S, strip: &mut [Line], factor: Vector<S
     }
 }
 
-/// A running ln Σ exp per cell, held as the largest term so far and the sum relative to it.
-pub(crate) struct LogSums<'a> {
-    pub largest: &'a mut [Line],
+/// Running sums of exponentials, cell by cell, each relative to the largest term of its row so far.
+pub(crate) struct RowSums<'a> {
+    grid: Grid,
+    /// A line per strip.
+    tops: &'a mut [Line],
     relative: &'a mut [Line],
+    is_empty: bool,
 }
 
-impl<'a> LogSums<'a> {
-    pub fn start(largest: &'a mut [Line], relative: &'a mut [Line]) -> Self {
-        largest.fill(Line::splat(LOG_ZERO));
-        relative.fill(Line::splat(0.0));
-        Self { largest, relative }
+impl<'a> RowSums<'a> {
+    /// Takes room for `grid` in either order.
+    #[inline]
+    pub fn take(grid: Grid, scratch: &mut Scratch<'a>) -> Result<Self> {
+        Ok(Self { grid, tops: scratch.take(grid.rows)?, relative: scratch.take(grid.capacity())?, is_empty: true })
     }
 
-    /// Adds exp(term + `log_weight`) to each cell, with one exponential.
-    pub fn add(&mut self, level: Level, terms: &[Line], log_weight: f32) {
-        dispatch!(level, simd => {
-            for ((largest, relative), term) in self.largest.iter_mut().zip(self.relative.iter_mut()).zip(terms) {
-                let (top, sum, term) = (largest.load(simd), relative.load(simd), term.load(simd) + log_weight);
-                let new_top = top.max(term);
-                let ratio = exp(top.min(term) - new_top);
-                relative.store(term.simd_gt(top).select(sum.mul_add(ratio, 1.0), sum + ratio));
-                largest.store(new_top);
+    /// Adds the exponentials of `count` grids of terms, whose padding must be -inf.
+    #[inline]
+    pub fn add(&mut self, level: Level, terms: &[Line], count: usize) {
+        let (grid, is_empty) = (self.grid, std::mem::take(&mut self.is_empty));
+        dispatch!(level, simd => specialize!(grid => {
+            for strip in 0..grid.strips() {
+                let terms_of = |index: usize| grid.strip(terms, index * grid.strips() + strip);
+                let old_top = if is_empty { splat(simd, LOG_ZERO) } else { self.tops[strip].load(simd) };
+                let mut top = old_top;
+                for index in 0..count {
+                    top = top.max(lane_max(simd, terms_of(index)));
+                }
+                let (top, sums) = (grid.row_max(top), grid.strip_mut(self.relative, strip));
+                self.tops[strip].store(top);
+                if is_empty {
+                    sums.iter_mut().for_each(|sum| sum.store(splat(simd, 0.0)));
+                } else {
+                    // Sums that would turn denormal are dropped first.
+                    let (factor, least) = (exp(old_top - top), exp((top - old_top).min(160.0) - 79.0));
+                    for sum in sums.iter_mut() {
+                        sum.store(sum.load(simd).simd_gt(least).select(sum.load(simd), splat(simd, 0.0)) * factor);
+                    }
+                }
+                for index in 0..count {
+                    for (sum, term) in sums.iter_mut().zip(terms_of(index)) {
+                        sum.store(sum.load(simd) + exp(term.load(simd) - top));
+                    }
+                }
             }
-        });
+        }));
     }
 
-    /// The log of cell `line`'s sum; -inf if nothing was added.
+    /// The log of the sum in one line of one strip; -inf if it is under e^-80 of the row's largest term.
     #[inline(always)]
-    pub fn total<S: Simd>(&self, simd: S, line: usize) -> Vector<S> {
-        self.largest[line].load(simd) + ln(self.relative[line].load(simd))
+    pub fn log_sum<S: Simd>(&self, simd: S, strip: usize, line: usize) -> Vector<S> {
+        self.tops[strip].load(simd) + ln(self.grid.strip(self.relative, strip)[line].load(simd))
+    }
+
+    /// Each sum's share of its row's total. A row with no term is all zeros.
+    #[inline]
+    pub fn into_shares(self, level: Level) -> &'a mut [Line] {
+        let grid = self.grid;
+        dispatch!(level, simd => specialize!(grid => {
+            for strip in 0..grid.strips() {
+                let (sums, mut total) = (grid.strip_mut(self.relative, strip), splat(simd, 0.0));
+                for sum in sums.iter() {
+                    total += sum.load(simd);
+                }
+                scale_strip(simd, sums, grid.row_sum(total).max(0.5).recip());
+            }
+        }));
+        self.relative
     }
 }
 

@@ -1,5 +1,7 @@
 //! The register tile under every all-pairs kernel: R broadcast rows against V strips of sixteen points.
 
+use std::ops::Range;
+
 use super::operands::{Rows, Strips};
 use crate::simd::*;
 
@@ -7,7 +9,7 @@ use crate::simd::*;
 pub(crate) const TILE_STRIPS: usize = 4;
 
 /// Columns summed before the partial sum is set aside. In one long f32 sum, small terms would vanish.
-const COLUMN_RUN: usize = 128;
+pub(super) const COLUMN_RUN: usize = 128;
 
 pub(crate) type Registers<S, const R: usize, const V: usize> = [[Vector<S>; V]; R];
 
@@ -139,64 +141,59 @@ pub(crate) trait Tile {
 /// Covers `rows` × `strips` with tiles of at most `R` rows. A few strips stay in cache while all rows pass.
 #[inline(always)]
 pub(crate) fn sweep<S: Simd, T: Tile, const R: usize>(simd: S, rows: usize, strips: usize, tile: &mut T) {
-    let mut strip = 0;
-    while strip + TILE_STRIPS <= strips {
-        let mut row = 0;
+    if (rows, strips) == (1, 1) {
+        // One narrow row is little more work than a call.
+        return tile.run::<S, 1, 1>(simd, 0, 0);
+    }
+    let (mut strip, whole) = (0, strips - strips % TILE_STRIPS);
+    // Where tiles of one height cover the rows, one call can take all the strips.
+    let span = if rows == 1 || rows.is_multiple_of(R) { whole } else { TILE_STRIPS };
+    while strip < whole {
+        let (mut row, panel) = (0, strip..strip + span);
         if const { S::f32s::LEN == LANES } {
-            row = sweep_rows::<S, T, R, TILE_STRIPS>(simd, 0, rows, strip, tile);
-            row = sweep_rows::<S, T, 2, TILE_STRIPS>(simd, row, rows, strip, tile);
+            row = sweep_rows::<S, T, R, TILE_STRIPS>(simd, row..rows, &panel, tile);
+            row = sweep_rows::<S, T, 2, TILE_STRIPS>(simd, row..rows, &panel, tile);
         } else {
             // A strip is several registers here, so one at a time fills them.
-            for strip in strip..strip + TILE_STRIPS {
-                row = sweep_rows::<S, T, R, 1>(simd, 0, rows, strip, tile);
-            }
+            row = sweep_rows::<S, T, R, 1>(simd, row..rows, &panel, tile);
         }
-        sweep_rows::<S, T, 1, TILE_STRIPS>(simd, row, rows, strip, tile);
-        strip += TILE_STRIPS;
+        sweep_rows::<S, T, 1, TILE_STRIPS>(simd, row..rows, &panel, tile);
+        strip += span;
     }
     if const { S::f32s::LEN == LANES } && strip + 2 <= strips {
-        let row = sweep_rows::<S, T, R, 2>(simd, 0, rows, strip, tile);
-        sweep_rows::<S, T, 1, 2>(simd, row, rows, strip, tile);
+        let row = sweep_rows::<S, T, R, 2>(simd, 0..rows, &(strip..strip + 2), tile);
+        sweep_rows::<S, T, 1, 2>(simd, row..rows, &(strip..strip + 2), tile);
         strip += 2;
     }
-    for strip in strip..strips {
-        let row = sweep_rows::<S, T, R, 1>(simd, 0, rows, strip, tile);
-        sweep_rows::<S, T, 1, 1>(simd, row, rows, strip, tile);
+    if strip < strips {
+        let row = sweep_rows::<S, T, R, 1>(simd, 0..rows, &(strip..strips), tile);
+        sweep_rows::<S, T, 1, 1>(simd, row..rows, &(strip..strips), tile);
     }
 }
 
-/// Runs whole tiles from row `first`, and returns the first row left over.
+/// Runs as many whole tiles as fit, and returns the first row left over.
 #[inline(always)]
-fn sweep_rows<S: Simd, T: Tile, const R: usize, const V: usize>(
-    simd: S,
-    first: usize,
-    rows: usize,
-    strip: usize,
-    tile: &mut T,
-) -> usize {
-    let end = rows - (rows - first) % R;
-    if first < end {
-        run_tiles::<S, T, R, V>(simd, first, end, strip, tile);
+fn sweep_rows<S: Simd, T: Tile, const R: usize, const V: usize>(simd: S, rows: Range<usize>, strips: &Range<usize>, tile: &mut T) -> usize {
+    let end = rows.end - (rows.end - rows.start) % R;
+    if rows.start < end {
+        run_tiles::<S, T, R, V>(simd, rows.start..end, strips.clone(), tile);
     }
     end
 }
 
 /// One function per tile shape keeps each one's registers to itself, and compiles much faster.
 #[inline(never)]
-fn run_tiles<S: Simd, T: Tile, const R: usize, const V: usize>(
-    simd: S,
-    first: usize,
-    end: usize,
-    strip: usize,
-    tile: &mut T,
-) {
+fn run_tiles<S: Simd, T: Tile, const R: usize, const V: usize>(simd: S, rows: Range<usize>, strips: Range<usize>, tile: &mut T) {
     simd.vectorize(
         #[inline(always)]
         move || {
-            let mut row = first;
-            while row < end {
+            let (mut row, mut strip) = (rows.start, strips.start);
+            while strip < strips.end {
                 tile.run::<S, R, V>(simd, row, strip);
                 row += R;
+                if row == rows.end {
+                    (row, strip) = (rows.start, strip + V);
+                }
             }
         },
     );

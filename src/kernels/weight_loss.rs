@@ -2,12 +2,13 @@
 
 use std::f32::consts::FRAC_PI_2;
 
-use super::softmax::{scale_strip, strip_max};
+use super::softmax::{LOG_ZERO, scale_strip, strip_max};
 use crate::context::{Context, Work};
 use crate::error::Result;
 use crate::memory;
-use crate::simd::grid::{Grid, Order, padded};
-use crate::simd::math::{ARC_OVER_CHORD_SQUARED, exp, horner};
+use crate::simd::grid::{Grid, Order, padded, specialize};
+use crate::simd::math::{ARC_OVER_CHORD_SQUARED, each, exp, horner};
+use crate::simd::pack::prefetch;
 use crate::simd::*;
 
 // Densities under e^-46 of their row's largest, and weights under 1e-15, count as 0, so no product is denormal.
@@ -15,15 +16,20 @@ const LEAST_LOG_DENSITY: f32 = -46.0;
 const LEAST_WEIGHT: f64 = 1e-15;
 
 /// Lines of densities in one task: long enough to amortise it, short enough for f32 sums.
-const TASK_LINES: usize = 8192;
+const TASK_LINES: usize = 16_384;
+/// Lines of one member in a page, at most. Twenty members' page stays in the L1 cache between its two passes.
+const PAGE_LINES: usize = 20;
+/// Lines that are mixed at once.
+const RUN: usize = 4;
 
 /// Log-densities per row, member and class, while they are gathered.
 pub(crate) struct LogDensities(DensityTable);
 
 /// Densities per row, member and class, each row scaled so that its largest is 1.
 pub(crate) struct DensityTable {
-    /// Rows × classes. Each of its lines stands here once per member.
+    /// Rows × classes. It is cut into pages of whole strips, and a page holds each member's lines in turn.
     grid: Grid,
+    page_strips: usize,
     members: usize,
     lines: Vec<Line>,
     labels: Vec<Line>,
@@ -33,31 +39,33 @@ impl LogDensities {
     /// All densities start at 0. The labels must be valid.
     pub fn new(labels: &[i32], members: usize, classes: usize) -> Result<Self> {
         let grid = Grid::new(Order::best_for(labels.len(), classes), labels.len(), classes);
-        let lines = memory::filled(grid.lines().saturating_mul(members), Line::splat(f32::NEG_INFINITY))?;
-        Ok(Self(DensityTable {
-            grid,
-            members,
-            lines,
-            labels: padded(labels.iter().map(|&label| label as f32), -1.0)?,
-        }))
+        let page_strips = (PAGE_LINES / grid.strip_lines()).clamp(1, grid.strips().max(1));
+        let lines = (grid.strips().next_multiple_of(page_strips) * grid.strip_lines()).saturating_mul(members);
+        let labels = padded(labels.iter().map(|&label| label as f32), -1.0)?;
+        Ok(Self(DensityTable { grid, page_strips, members, lines: memory::filled(lines, Line::splat(f32::NEG_INFINITY))?, labels }))
     }
 
     #[inline]
     pub fn set_row(&mut self, row: usize, member: usize, log_densities: impl Iterator<Item = f32>) {
-        for (class, log_density) in log_densities.enumerate() {
-            let cell = self.0.grid.index(row, class);
-            self.0.lines[cell / LANES * self.0.members + member].0[cell % LANES] = log_density;
-        }
+        let grid = self.0.grid;
+        let (strip, lane) = if grid.order == Order::RowsInLanes { (row / LANES, row % LANES) } else { (row, 0) };
+        let cells = floats_mut(self.0.strip_mut(strip, member))[lane..].iter_mut().step_by(grid.index(0, 1));
+        cells.zip(log_densities).for_each(|(cell, log_density)| *cell = log_density);
     }
 
     pub fn finish(self, level: Level) -> DensityTable {
-        let mut table = self.0;
+        let (grid, mut table) = (self.0.grid, self.0);
         dispatch!(level, simd => {
-            for strip in table.lines.chunks_exact_mut(table.grid.strip_lines() * table.members) {
-                let top = strip_max(simd, table.grid, strip);
-                for line in strip {
-                    let relative = line.load(simd) - top;
-                    line.store(relative.simd_gt(LEAST_LOG_DENSITY).select(exp(relative), splat(simd, 0.0)));
+            for strip in 0..table.pages() * table.page_strips {
+                let mut top = splat(simd, LOG_ZERO);
+                for member in 0..table.members {
+                    top = top.max(strip_max(simd, grid, table.strip_mut(strip, member)));
+                }
+                for member in 0..table.members {
+                    for line in table.strip_mut(strip, member) {
+                        let relative = line.load(simd) - top;
+                        line.store(relative.simd_gt(LEAST_LOG_DENSITY).select(exp(relative), splat(simd, 0.0)));
+                    }
                 }
             }
         });
@@ -70,138 +78,168 @@ impl DensityTable {
         self.members
     }
 
-    #[inline(always)]
-    fn strip(&self, strip: usize) -> &[Line] {
-        let lines = self.grid.strip_lines() * self.members;
-        &self.lines[strip * lines..][..lines]
+    fn pages(&self) -> usize {
+        self.grid.strips().div_ceil(self.page_strips)
     }
 
-    fn work(&self) -> Work {
-        let lines = self.grid.strip_lines() * self.members;
-        Work {
-            items: self.grid.strips(),
-            chunk: TASK_LINES.div_ceil(lines).min(256),
-            item_nanoseconds: lines as f64,
-        }
+    /// The lines of one member in one page.
+    #[inline(always)]
+    fn page_lines(&self) -> usize {
+        self.page_strips * self.grid.strip_lines()
+    }
+
+    #[inline(always)]
+    fn page(&self, page: usize) -> (&[Line], std::ops::Range<usize>) {
+        let (lines, first) = (self.page_lines() * self.members, page * self.page_strips);
+        (&self.lines[page * lines..][..lines], first..self.grid.strips().min(first + self.page_strips))
+    }
+
+    #[inline(always)]
+    fn strip_mut(&mut self, strip: usize, member: usize) -> &mut [Line] {
+        let (page, within) = (strip / self.page_strips, strip % self.page_strips);
+        self.grid.strip_mut(&mut self.lines, (page * self.members + member) * self.page_strips + within)
     }
 
     /// The loss at α = w², and its gradient with respect to w.
     pub fn loss_and_gradient(&self, context: &mut Context, w: &[f64], gradient: &mut [f64]) -> Result<f64> {
-        let (level, work) = (context.level(), self.work());
-        let alpha = |w: &f64| if w * w < LEAST_WEIGHT { 0.0 } else { (w * w) as f32 };
-        let mut partial = memory::zeroed::<f32>(work.tasks() * (self.members + 1))?;
+        let (level, lines) = (context.level(), self.page_lines() * self.members);
+        let work = Work { items: self.pages(), chunk: TASK_LINES.div_ceil(lines).min(128), item_nanoseconds: 0.7 * lines as f64 };
+        let mut partial = memory::filled(work.tasks() * (self.members + 1), 0.0f32)?;
         context.run(work.by_task(), &mut partial[..], |task, partial, mut scratch| {
-            let (alphas, mixture) = (scratch.take(self.members)?, scratch.take(self.grid.strip_lines())?);
-            let sums = scratch.take::<Line>(self.members + 1)?;
-            alphas.iter_mut().zip(w).for_each(|(to, w)| *to = alpha(w));
+            let (alphas, mixture) = (scratch.take(self.members)?, scratch.take(self.page_lines())?);
+            let (sums, grid) = (scratch.take::<Line>(self.members)?, self.grid);
             dispatch!(level, simd => {
+                alphas.iter_mut().zip(w).for_each(|(to, w)| *to = if w * w < LEAST_WEIGHT { 0.0 } else { (w * w) as f32 });
                 sums.fill(Line::splat(0.0));
-                for strip in work.items_of(task.start) {
-                    self.add_strip(simd, strip, alphas, mixture, sums);
+                let mut loss = splat(simd, 0.0);
+                for page in work.items_of(task.start) {
+                    let (densities, strips) = self.page(page);
+                    mix(simd, densities, alphas, mixture);
+                    specialize!(grid => for (index, strip) in strips.enumerate() {
+                        loss += differentiate(simd, grid, grid.per_row(simd, &self.labels, strip), grid.strip_mut(mixture, index));
+                    });
+                    add_gradient(simd, densities, mixture, sums);
                 }
                 for (partial, sum) in partial.iter_mut().zip(sums.iter()) {
                     *partial = sum.load(simd).reduce_sum();
                 }
+                partial[self.members] = loss.reduce_sum();
             });
             Ok(())
         })?;
-        let mean = |index: usize| {
-            let tasks = partial[index..].iter().step_by(self.members + 1);
-            tasks.map(|&sum| f64::from(sum)).sum::<f64>() / self.grid.rows as f64
-        };
-        for (member, (gradient, w)) in gradient.iter_mut().zip(w).enumerate() {
-            *gradient = 2.0 * w * mean(member);
+        gradient.fill(0.0);
+        let mut loss = 0.0;
+        for task in partial.chunks_exact(self.members + 1) {
+            gradient.iter_mut().zip(task).for_each(|(sum, &part)| *sum += f64::from(part));
+            loss += f64::from(task[self.members]);
         }
+        let per_row = 1.0 / self.grid.rows as f64;
+        gradient.iter_mut().zip(w).for_each(|(sum, w)| *sum *= 2.0 * w * per_row);
         // With one row to a strip, all sixteen lanes hold that row's loss.
-        let copies = if self.grid.order == Order::ColumnsInLanes { LANES as f64 } else { 1.0 };
-        Ok(mean(self.members) / copies)
-    }
-
-    /// Mixes one strip, and scales each row by the factor returned, so that its largest entry is 1.
-    #[inline(always)]
-    fn mix<S: Simd>(&self, simd: S, strip: usize, alphas: &[f32], mixture: &mut [Line]) -> Vector<S> {
-        let mut top = splat(simd, 0.0);
-        for (mixed, densities) in mixture.iter_mut().zip(self.strip(strip).chunks_exact(self.members)) {
-            let mut sum = splat(simd, 0.0);
-            for (density, &alpha) in densities.iter().zip(alphas) {
-                sum = density.load(simd).mul_add(alpha, sum);
-            }
-            top = top.max(sum);
-            mixed.store(sum);
-        }
-        let top = self.grid.row_max(top);
-        let factor = top.simd_gt(0.0).select(top.recip(), top);
-        for mixed in mixture {
-            let scaled = mixed.load(simd) * factor;
-            mixed.store(scaled.simd_gt(1e-16).select(scaled, splat(simd, 0.0)));
-        }
-        factor
-    }
-
-    /// Adds one strip's ∂loss/∂α to `sums`, and its loss to their last line.
-    #[inline(always)]
-    fn add_strip<S: Simd>(
-        &self,
-        simd: S,
-        strip: usize,
-        alphas: &[f32],
-        mixture: &mut [Line],
-        sums: &mut [Line],
-    ) {
-        let (grid, zero) = (self.grid, splat(simd, 0.0));
-        let factor = self.mix(simd, strip, alphas, mixture);
-        let label = grid.per_row(simd, &self.labels, strip);
-        let (mut right, mut wrong_squared) = (zero, zero);
-        for (index, mixed) in mixture.iter().enumerate() {
-            let (is_label, p) = (grid.column_numbers(simd, index).simd_eq(label), mixed.load(simd));
-            right += is_label.select(p, zero);
-            wrong_squared = is_label.select(wrong_squared, p.mul_add(p, wrong_squared));
-        }
-        let (right, wrong_squared) = (grid.row_sum(right), grid.row_sum(wrong_squared));
-
-        // With θ the row's angle, these forms of its chord and of θ / sin θ have no cancellation near 0.
-        let inverse_norm = right.mul_add(right, wrong_squared).max(1.0).sqrt().recip();
-        let (cosine, sine_squared) = (right * inverse_norm, wrong_squared * inverse_norm * inverse_norm);
-        let chord_over_sine_squared = splat(simd, 2.0) / (cosine + 1.0);
-        let chord_squared = sine_squared * chord_over_sine_squared;
-        let stretch = horner(chord_squared, &ARC_OVER_CHORD_SQUARED);
-        let unanswered = label.simd_ge(0.0).select(splat(simd, FRAC_PI_2 * FRAC_PI_2), zero);
-        let (losses, gradient) = sums.split_last_mut().expect("the loss has a line");
-        losses.store(losses.load(simd) + factor.simd_gt(0.0).select(stretch * chord_squared, unanswered));
-
-        let pull = (stretch * chord_over_sine_squared).sqrt() * inverse_norm * factor * 2.0;
-        let (on_right, on_wrong) = (-(pull * sine_squared), pull * cosine * inverse_norm);
-        for (index, densities) in self.strip(strip).chunks_exact(self.members).enumerate() {
-            let is_label = grid.column_numbers(simd, index).simd_eq(label);
-            let slope = is_label.select(on_right, on_wrong * mixture[index].load(simd));
-            let slope = slope.abs().simd_gt(1e-17).select(slope, zero);
-            for (sum, density) in gradient.iter_mut().zip(densities) {
-                sum.store(density.load(simd).mul_add(slope, sum.load(simd)));
-            }
-        }
+        Ok(loss * if self.grid.order == Order::ColumnsInLanes { per_row / LANES as f64 } else { per_row })
     }
 
     /// The mixture's probabilities at `alphas`, as dense rows. A row with no density gets the prior.
     pub fn probabilities(&self, level: Level, alphas: &[f64], prior: &[f32]) -> Result<Vec<f32>> {
-        let alphas: Vec<f32> = alphas.iter().map(|&alpha| alpha as f32).collect();
-        let mut probabilities = memory::zeroed(self.grid.rows * self.grid.columns)?;
-        let mut mixture = memory::zeroed::<Line>(self.grid.strip_lines())?;
-        for strip in 0..self.grid.strips() {
-            dispatch!(level, simd => {
-                self.mix(simd, strip, &alphas, &mut mixture);
-                let mut total = splat(simd, 0.0);
-                for mixed in &mixture {
-                    total += mixed.load(simd);
+        let (grid, alphas): (_, Vec<f32>) = (self.grid, alphas.iter().map(|&alpha| alpha as f32).collect());
+        let mut probabilities = memory::zeroed(grid.rows * grid.columns)?;
+        let mut mixture = memory::zeroed::<Line>(self.page_lines())?;
+        dispatch!(level, simd => {
+            for page in 0..self.pages() {
+                let (densities, strips) = self.page(page);
+                mix(simd, densities, &alphas, &mut mixture);
+                for (index, rows) in strips.map(|strip| grid.rows_of(strip)).enumerate() {
+                    let (mixed, mut total) = (grid.strip_mut(&mut mixture, index), splat(simd, 0.0));
+                    for line in mixed.iter() {
+                        total += line.load(simd);
+                    }
+                    scale_strip(simd, mixed, grid.row_sum(total).max(f32::MIN_POSITIVE).recip());
+                    Grid { rows: rows.len(), ..grid }.unpack(mixed, &mut probabilities[rows.start * grid.columns..], grid.columns);
                 }
-                scale_strip(simd, &mut mixture, self.grid.row_sum(total).max(0.5).recip());
-            });
-            let rows = self.grid.rows_of(strip);
-            let target = &mut probabilities[rows.start * self.grid.columns..];
-            Grid { rows: rows.len(), ..self.grid }.unpack(&mixture, target, self.grid.columns);
-        }
-        let unanswered =
-            probabilities.chunks_exact_mut(prior.len()).filter(|row| row.iter().all(|&p| p == 0.0));
+            }
+        });
+        let unanswered = probabilities.chunks_exact_mut(prior.len()).filter(|row| row.iter().all(|&p| p == 0.0));
         unanswered.for_each(|row| row.copy_from_slice(prior));
         Ok(probabilities)
     }
+}
+
+/// Writes Σ α_i p_i for a page.
+#[inline(always)]
+fn mix<S: Simd>(simd: S, page: &[Line], alphas: &[f32], mixture: &mut [Line]) {
+    let (length, (runs, rest)) = (mixture.len(), mixture.as_chunks_mut::<RUN>());
+    for (index, run) in runs.iter_mut().enumerate() {
+        mix_run(simd, &page[index * RUN..], length, alphas, run);
+    }
+    for (index, line) in rest.iter_mut().enumerate() {
+        mix_run(simd, &page[runs.len() * RUN + index..], length, alphas, std::array::from_mut(line));
+    }
+}
+
+#[inline(always)]
+fn mix_run<S: Simd, const N: usize>(simd: S, page: &[Line], stride: usize, alphas: &[f32], mixture: &mut [Line; N]) {
+    let mut sums = [splat(simd, 0.0); N];
+    for (member, &alpha) in alphas.iter().enumerate() {
+        let lines = &page[member * stride..][..N];
+        sums = each!(N, |line| lines[line].load(simd).mul_add(alpha, sums[line]));
+    }
+    mixture.iter_mut().zip(sums).for_each(|(line, sum)| line.store(sum));
+}
+
+/// Replaces a strip of the mixture with ∂loss/∂p, and returns each row's loss.
+#[inline(always)]
+fn differentiate<S: Simd>(simd: S, grid: Grid, label: Vector<S>, mixture: &mut [Line]) -> Vector<S> {
+    // Each row is scaled so that its largest entry is 1, which keeps its squares in range.
+    let (zero, top) = (splat(simd, 0.0), strip_max(simd, grid, mixture));
+    let factor = top.simd_gt(0.0).select(top.recip(), zero);
+    let (mut right, mut wrong_squared) = (zero, zero);
+    for (index, mixed) in mixture.iter_mut().enumerate() {
+        let (is_label, p) = (grid.column_numbers(simd, index).simd_eq(label), mixed.load(simd) * factor);
+        let wrong = (p.simd_gt(1e-16) & !is_label).select(p, zero);
+        (right, wrong_squared) = (is_label.select(p, right), wrong.mul_add(wrong, wrong_squared));
+        mixed.store(wrong);
+    }
+    let (right, wrong_squared) = (grid.row_sum(right), grid.row_sum(wrong_squared));
+    let right = right.simd_gt(1e-16).select(right, zero);
+
+    // With θ the row's angle, these forms of its chord and of θ / sin θ have no cancellation near 0.
+    let inverse_norm = right.mul_add(right, wrong_squared).max(1.0).sqrt().recip();
+    let (cosine, sine_squared) = (right * inverse_norm, wrong_squared * inverse_norm * inverse_norm);
+    let chord_over_sine_squared = splat(simd, 2.0) / (cosine + 1.0);
+    let chord_squared = sine_squared * chord_over_sine_squared;
+    let stretch = horner(chord_squared, &ARC_OVER_CHORD_SQUARED);
+
+    let pull = (stretch * chord_over_sine_squared).sqrt() * inverse_norm * factor * 2.0;
+    let (on_right, on_wrong) = (-(pull * sine_squared), pull * cosine * inverse_norm);
+    for (index, mixed) in mixture.iter_mut().enumerate() {
+        let slope = grid.column_numbers(simd, index).simd_eq(label).select(on_right, on_wrong * mixed.load(simd));
+        mixed.store(slope.abs().simd_gt(1e-17).select(slope, zero));
+    }
+    let unanswered = label.simd_ge(0.0).select(splat(simd, FRAC_PI_2 * FRAC_PI_2), zero);
+    factor.simd_gt(0.0).select(stretch * chord_squared, unanswered)
+}
+
+/// Adds a page's ∂loss/∂α to `sums`, while the next page is fetched.
+#[inline(always)]
+fn add_gradient<S: Simd>(simd: S, page: &[Line], slopes: &[Line], sums: &mut [Line]) {
+    let (runs, rest) = sums.as_chunks_mut::<RUN>();
+    for (index, run) in runs.iter_mut().enumerate() {
+        add_members(simd, page, index * RUN, slopes, run);
+    }
+    for (index, sum) in rest.iter_mut().enumerate() {
+        add_members(simd, page, runs.len() * RUN + index, slopes, std::array::from_mut(sum));
+    }
+}
+
+#[inline(always)]
+fn add_members<S: Simd, const N: usize>(simd: S, page: &[Line], first: usize, slopes: &[Line], sums: &mut [Line; N]) {
+    let members = each!(N, |member| &page[(first + member) * slopes.len()..][..slopes.len()]);
+    let mut parts = [splat(simd, 0.0); N];
+    for (line, slope) in slopes.iter().enumerate() {
+        parts = each!(N, |member| {
+            prefetch(&members[member][line..], size_of_val(page));
+            members[member][line].load(simd).mul_add(slope.load(simd), parts[member])
+        });
+    }
+    sums.iter_mut().zip(parts).for_each(|(sum, part)| sum.store(sum.load(simd) + part));
 }

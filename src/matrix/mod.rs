@@ -48,6 +48,7 @@ impl Quantization {
 
 impl ElementType {
     /// Bytes in one element.
+    #[inline]
     pub fn size(self) -> usize {
         match self {
             Self::F64 => 8,
@@ -57,6 +58,7 @@ impl ElementType {
         }
     }
 
+    #[inline]
     pub(crate) fn quantization(self) -> Option<Quantization> {
         match self {
             Self::I8(quantization) | Self::U8(quantization) => Some(quantization),
@@ -154,19 +156,24 @@ impl<'a> Matrix<'a> {
 
     /// # Safety
     /// Every cell must be readable, and not written, for `'a`.
+    #[inline(always)]
     pub(crate) unsafe fn from_raw(
         first: *const u8,
         element: ElementType,
         shape: [usize; 2],
         strides: [isize; 2],
     ) -> Result<Self> {
-        element.check()?;
-        Self::reach(element, shape, strides)?;
+        // Most views have short, positive strides and nothing to overflow, and a predict call checks many.
+        let is_plain = |axis: usize| (1..=limits::MAX_COLUMNS).contains(&shape[axis]) && (element.size() as isize..1 << 30).contains(&strides[axis]);
+        if !(cfg!(target_pointer_width = "64") && is_plain(0) && is_plain(1) && element.quantization().is_none()) {
+            element.check()?;
+            Self::reach(element, shape, strides)?;
+        }
         Ok(Self { first, element, rows: shape[0], columns: shape[1], strides, borrow: PhantomData })
     }
 
     /// The bytes that the cells span, counted from the first cell.
-    #[inline]
+    #[inline(never)]
     fn reach(element: ElementType, shape: [usize; 2], strides: [isize; 2]) -> Result<Range<isize>> {
         let [rows, columns] = shape;
         ensure!(columns > 0, ShapeMismatch, "the matrix has no columns");
@@ -211,6 +218,7 @@ impl<'a> Matrix<'a> {
     /// # Panics
     /// If the range is not within the matrix.
     #[must_use]
+    #[inline]
     pub fn slice_rows(&self, rows: Range<usize>) -> Self {
         assert!(rows.start <= rows.end && rows.end <= self.rows, "rows {rows:?} of {}", self.rows);
         let first = self.first.wrapping_offset((rows.start as isize).wrapping_mul(self.strides[0]));

@@ -28,7 +28,20 @@ fn dequantize(stored: i32, Quantization { scale, zero_point }: Quantization) -> 
     (stored - zero_point) as f32 * scale
 }
 
-impl Matrix<'_> {
+impl<'a> Matrix<'a> {
+    /// The matrix's own bytes, if they are f32 rows without a gap.
+    #[inline(always)]
+    pub(crate) fn dense_f32(&self) -> Option<&'a [u8]> {
+        let is_dense = matches!(self.element, ElementType::F32) && self.rows > 0 && self.is_one_run(size_of::<f32>());
+        // SAFETY: the cells follow each other without a gap, and each is readable for `'a`.
+        is_dense.then(|| unsafe { std::slice::from_raw_parts(self.first, self.rows * self.columns * size_of::<f32>()) })
+    }
+
+    #[inline(always)]
+    fn is_one_run(&self, size: usize) -> bool {
+        (self.strides[1] == size as isize || self.columns == 1) && (self.strides[0] == (size * self.columns) as isize || self.rows == 1)
+    }
+
     /// One cell, exactly. For error messages and the rare rows that need f64.
     pub(crate) fn value(&self, row: usize, column: usize) -> f64 {
         if self.element == ElementType::F64 {
@@ -77,7 +90,7 @@ impl Matrix<'_> {
         assert_eq!(size_of::<T>(), self.element.size());
         let size = size_of::<T>() as isize;
         let dense_rows = self.strides[1] == size || self.columns == 1;
-        let one_run = dense_rows && stride == self.columns && self.strides[0] == size * self.columns as isize;
+        let one_run = stride == self.columns && self.is_one_run(size_of::<T>());
         let (runs, run_length) =
             if one_run { (1, self.rows * self.columns) } else { (self.rows, self.columns) };
         for run in 0..runs {

@@ -17,6 +17,7 @@ pub(crate) enum Order {
 
 impl Order {
     /// The order that processes fewer lanes for this shape.
+    #[inline]
     pub fn best_for(rows: usize, columns: usize) -> Self {
         const HORIZONTAL_COST: usize = 24;
         let across = rows.next_multiple_of(LANES) * columns;
@@ -39,10 +40,12 @@ pub(crate) struct Grid {
 }
 
 impl Grid {
+    #[inline(always)]
     pub fn new(order: Order, rows: usize, columns: usize) -> Self {
         Self { order, rows, columns }
     }
 
+    #[inline(always)]
     pub fn with_columns(self, columns: usize) -> Self {
         Self { columns, ..self }
     }
@@ -68,7 +71,19 @@ impl Grid {
         self.strips() * self.strip_lines()
     }
 
+    /// The lines of strip `strip`.
+    #[inline(always)]
+    pub fn strip(self, lines: &[Line], strip: usize) -> &[Line] {
+        &lines[strip * self.strip_lines()..][..self.strip_lines()]
+    }
+
+    #[inline(always)]
+    pub fn strip_mut(self, lines: &mut [Line], strip: usize) -> &mut [Line] {
+        &mut lines[strip * self.strip_lines()..][..self.strip_lines()]
+    }
+
     /// Lines enough for either order. It grows with the rows, so one reservation serves all smaller batches.
+    #[inline]
     pub fn capacity(self) -> usize {
         (lines_for(self.rows) * self.columns).max(self.rows * lines_for(self.columns))
     }
@@ -183,21 +198,6 @@ impl Grid {
         }
     }
 
-    /// Copies the cells to rows that start `stride` apart in `target`.
-    pub fn unpack(self, lines: &[Line], target: &mut [f32], stride: usize) {
-        for (strip, lines) in lines.chunks_exact(self.strip_lines()).take(self.strips()).enumerate() {
-            for (lane, row) in self.rows_of(strip).enumerate().take(LANES) {
-                let target = &mut target[row * stride..][..self.columns];
-                match self.order {
-                    Order::RowsInLanes => {
-                        target.iter_mut().zip(lines).for_each(|(to, line)| *to = line.0[lane])
-                    }
-                    Order::ColumnsInLanes => target.copy_from_slice(&floats(lines)[..self.columns]),
-                }
-            }
-        }
-    }
-
     /// Copies one row into its cells.
     #[inline]
     pub fn pack_row(self, lines: &mut [Line], row: usize, values: &[f32]) {
@@ -212,6 +212,34 @@ impl Grid {
         }
     }
 }
+
+/// Compiles `$body` once for each shape of strip, so that its loops have no test of the order, and the
+/// shortest are no loops at all.
+macro_rules! specialize {
+    ($grid:ident => $body:expr) => {{
+        use $crate::simd::grid::{Grid, Order};
+        match ($grid.order, $grid.columns) {
+            (Order::RowsInLanes, 2) => {
+                let $grid = Grid::new(Order::RowsInLanes, $grid.rows, 2);
+                $body
+            }
+            (Order::RowsInLanes, columns) => {
+                let $grid = Grid::new(Order::RowsInLanes, $grid.rows, columns);
+                $body
+            }
+            (Order::ColumnsInLanes, columns @ 1..=16) => {
+                let $grid = Grid::new(Order::ColumnsInLanes, $grid.rows, (columns - 1) % 16 + 1);
+                $body
+            }
+            (Order::ColumnsInLanes, columns) => {
+                let $grid = Grid::new(Order::ColumnsInLanes, $grid.rows, columns);
+                $body
+            }
+        }
+    }};
+}
+
+pub(crate) use specialize;
 
 /// Packs one value per row or column for [`Grid::per_row`] or [`Grid::per_column`].
 pub(crate) fn padded(values: impl ExactSizeIterator<Item = f32>, padding: f32) -> Result<Vec<Line>> {

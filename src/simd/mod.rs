@@ -6,6 +6,7 @@
 
 pub(crate) mod grid;
 pub(crate) mod math;
+pub(crate) mod pack;
 pub(crate) mod transpose;
 
 use std::ffi::CStr;

@@ -11,7 +11,7 @@ use crate::geometry::embed::LEAST_COORDINATE;
 use crate::geometry::mean::frechet_mean;
 use crate::geometry::points::Points;
 use crate::kernels::gaussian::{Exponents, MIN_WIDTH};
-use crate::kernels::kde::{DENSITY_TOLERANCE, GroupedKde, KdeWork, Request, cluster};
+use crate::kernels::kde::{GroupedKde, KdeWork, LOG_TOLERANCE, Request, Shape, cluster};
 use crate::kernels::operands::{Rows, TwoSided};
 use crate::kernels::{pair_nanoseconds, rows_per_task};
 use crate::memory;
@@ -68,8 +68,8 @@ impl Density {
             Kernel::Gaussian { means, exponents } => {
                 gaussian_pass(fit.context, sorted, means, exponents, &mut log_densities)?
             }
-            Kernel::Kde { points, scales } => {
-                AllPairs { source, sorted, points, scales, stage }.run(fit, &mut log_densities)?;
+            Kernel::Kde { points, shapes } => {
+                AllPairs { source, sorted, points, shapes, stage }.run(fit, &mut log_densities)?;
             }
         }
 
@@ -151,12 +151,8 @@ fn gaussian_pass(
     let (level, classes) = (context.level(), means.rows().count);
     let work =
         Work::rows(rows.count, rows_per_task(rows.columns), classes as f64 * pair_nanoseconds(rows.columns));
-    let no_offsets = memory::zeroed(crate::simd::lines_for(classes))?;
-    context.run(work, target, |range, target, mut scratch| {
-        let grid = Grid::new(Order::RowsInLanes, range.len(), rows.columns);
-        let densities = scratch.take(grid.with_columns(classes).lines())?;
-        exponents.evaluate(level, grid, &rows.slice(range).pack(grid.order)?, means, &no_offsets, densities);
-        grid.with_columns(classes).unpack(densities, target, classes);
+    context.run(work, target, |range, target, _| {
+        exponents.evaluate_dense(level, rows.slice(range), means.strips(), target);
         Ok(())
     })
 }
@@ -166,7 +162,7 @@ struct AllPairs<'a> {
     source: Source,
     sorted: Rows<'a>,
     points: &'a GroupedKde,
-    scales: &'a [f32],
+    shapes: &'a [Shape],
     stage: Range<f64>,
 }
 
@@ -193,7 +189,7 @@ impl AllPairs<'_> {
             groups.iter().enumerate().map(|group| own_total(group).max(1.0).ln() as f32).collect();
         let log_scales: Vec<f32> =
             fit.log_prior().iter().zip(&log_totals).map(|(prior, total)| prior - total).collect();
-        let (log_tolerance, log_rows) = ((DENSITY_TOLERANCE / 2.0).ln(), (self.sorted.count as f32).ln());
+        let (log_tolerance, log_rows) = (LOG_TOLERANCE - std::f32::consts::LN_2, (self.sorted.count as f32).ln());
         self.pass(fit, middle..self.stage.end, log_sums, |position, so_far, negligible| {
             let own = class_of(position);
             for (class, negligible) in negligible.iter_mut().enumerate() {
@@ -212,7 +208,7 @@ impl AllPairs<'_> {
         log_sums: &mut [f32],
         allow: impl Fn(usize, &[f32], &mut [f32]) + Sync,
     ) -> Result<()> {
-        let (level, classes, count) = (fit.context.level(), self.scales.len(), self.sorted.count);
+        let (level, classes, count) = (fit.context.level(), self.shapes.len(), self.sorted.count);
         let (chunk, item_nanoseconds) =
             (rows_per_task(self.source.columns), count as f64 * pair_nanoseconds(self.source.columns));
         let slab = ((REPORT_NANOSECONDS / item_nanoseconds) as usize)
@@ -234,15 +230,8 @@ impl AllPairs<'_> {
                         &mut floats_mut(negligible)[grid.index(row, 0)..][..classes],
                     );
                 }
-                let (angles, own_position) = (self.source.kind.angles(), Some(positions.start));
-                let request = Request {
-                    angles,
-                    scales: self.scales,
-                    tolerance: DENSITY_TOLERANCE,
-                    negligible,
-                    own_position,
-                };
-                let mut work = KdeWork::take(rows.len(), count, &mut scratch)?;
+                let request = Request { shapes: self.shapes, negligible, own_position: Some(positions.start) };
+                let mut work = KdeWork::take(rows.len(), self.source.columns, count, &mut scratch)?;
                 self.points.log_sums(level, self.sorted.slice(positions), request, &mut work, sums);
                 for (row, log_sums) in log_sums.chunks_exact_mut(classes).enumerate() {
                     let found = &floats(sums)[grid.index(row, 0)..];

@@ -5,8 +5,8 @@ mod fit;
 use super::Method;
 use super::reader::Source;
 use crate::error::{Result, ensure};
-use crate::kernels::gaussian::{Exponents, MIN_WIDTH, scale_of};
-use crate::kernels::kde::{DENSITY_TOLERANCE, GroupedKde, KdeWork, Request};
+use crate::kernels::gaussian::{Exponents, MIN_WIDTH};
+use crate::kernels::kde::{GroupedKde, KdeWork, Request, Shape};
 use crate::kernels::operands::{Rows, TwoSided};
 use crate::parameters::Parameters;
 use crate::simd::grid::{Grid, padded};
@@ -15,17 +15,17 @@ use crate::simd::*;
 /// The parts of a density that do not depend on its normalisers.
 enum Kernel {
     Gaussian { means: TwoSided, exponents: Exponents },
-    Kde { points: GroupedKde, scales: Vec<f32> },
+    Kde { points: GroupedKde, shapes: Vec<Shape> },
 }
 
 impl Kernel {
     /// `points` are the class means, or the fit points class by class.
     fn new(method: Method, source: Source, points: Vec<f32>, sizes: &[u32], widths: &[f64]) -> Result<Self> {
         Ok(if method == Method::Kde {
-            let scales = widths.iter().map(|&width| scale_of(width)).collect();
-            Self::Kde { points: GroupedKde::new(Rows::dense(&points, source.columns), sizes)?, scales }
+            let shapes = crate::memory::collect(widths.iter().map(|&width| Shape::new(source.kind.angles(), width, source.columns)))?;
+            Self::Kde { points: GroupedKde::new(Rows::dense(&points, source.columns), sizes)?, shapes }
         } else {
-            let exponents = Exponents::new(source.kind.angles(), source.columns, widths)?;
+            let exponents = Exponents::new(Level::baseline(), source.kind.angles(), source.columns, widths)?;
             Self::Gaussian { means: TwoSided::new(points, source.columns)?, exponents }
         })
     }
@@ -39,7 +39,7 @@ pub(super) struct Density {
     widths: Vec<f64>,
     log_normalisers: Vec<f64>,
     /// Minus the log-normalisers; -inf for a class that the member never saw.
-    offsets: Vec<Line>,
+    pub offsets: Vec<Line>,
 }
 
 impl Density {
@@ -72,43 +72,28 @@ impl Density {
         self.sizes.iter().max().map_or(0, |&size| size as usize)
     }
 
-    /// Fills `target`, rows × classes in the batch's order, with ln p_ij.
-    ///
-    /// A KDE needs row-major rows, and `skipping`: its scratch memory, and per cell the log of an amount of
-    /// p_ij that may be dropped. Those amounts are overwritten.
-    pub fn log_densities(
-        &self,
-        level: Level,
-        grid: Grid,
-        batch: &[Line],
-        skipping: Option<(&mut KdeWork, &mut [Line])>,
-        target: &mut [Line],
-    ) {
-        match &self.kernel {
-            Kernel::Gaussian { means, exponents } => {
-                exponents.evaluate(level, grid, batch, means, &self.offsets, target)
-            }
-            Kernel::Kde { points, scales } => {
-                let (work, negligible) = skipping.expect("a KDE is given its scratch memory");
-                let cells = grid.with_columns(self.sizes.len());
-                self.add_offsets(level, -1.0, &mut negligible[..cells.lines()]);
-                let angles = self.source.kind.angles();
-                let request =
-                    Request { angles, scales, tolerance: DENSITY_TOLERANCE, negligible, own_position: None };
-                points.log_sums(level, Rows::of_grid(grid, batch), request, work, target);
-                self.add_offsets(level, 1.0, &mut target[..cells.lines()]);
-            }
-        }
+    /// The offsets that give ln p_ij times a factor per class.
+    pub fn offsets_with(&self, log_factors: impl ExactSizeIterator<Item = f32>) -> Result<Vec<Line>> {
+        padded(log_factors.zip(floats(&self.offsets)).map(|(log, offset)| log + offset), f32::NEG_INFINITY)
     }
 
-    fn add_offsets(&self, level: Level, sign: f32, rows: &mut [Line]) {
-        dispatch!(level, simd => {
-            for row in rows.chunks_exact_mut(self.offsets.len()) {
-                for (line, offset) in row.iter_mut().zip(&self.offsets) {
-                    line.store(offset.load(simd).mul_add(sign, line.load(simd)));
-                }
+    /// Fills `target`, rows × classes in the batch's order, with ln k plus each class's offset.
+    ///
+    /// A KDE needs row-major rows, and `skipping`: its scratch memory, and per cell the log of an amount
+    /// that may be dropped, on the scale of the result. Those amounts are overwritten.
+    #[inline]
+    pub fn log_densities(&self, level: Level, grid: Grid, batch: &[Line], offsets: &[Line], skipping: Option<(&mut KdeWork, &mut [Line])>, target: &mut [Line]) {
+        match &self.kernel {
+            Kernel::Gaussian { means, exponents } => exponents.evaluate(level, grid, batch, means, offsets, target),
+            Kernel::Kde { points, shapes } => {
+                let (work, negligible) = skipping.expect("a KDE is given its scratch memory");
+                let cells = grid.with_columns(self.sizes.len());
+                add_to_rows(level, offsets, -1.0, &mut negligible[..cells.lines()]);
+                let request = Request { shapes, negligible, own_position: None };
+                points.log_sums(level, Rows::of_grid(grid, batch), request, work, target);
+                add_to_rows(level, offsets, 1.0, &mut target[..cells.lines()]);
             }
-        });
+        }
     }
 
     /// Writes arrays whose names start with `prefix` and the member's index.
@@ -153,6 +138,16 @@ impl Density {
             log_normalisers,
         )
     }
+}
+
+fn add_to_rows(level: Level, offsets: &[Line], sign: f32, rows: &mut [Line]) {
+    dispatch!(level, simd => {
+        for row in rows.chunks_exact_mut(offsets.len()) {
+            for (line, offset) in row.iter_mut().zip(offsets) {
+                line.store(offset.load(simd).mul_add(sign, line.load(simd)));
+            }
+        }
+    });
 }
 
 fn namer(prefix: &str, source: Source) -> impl Fn(&str) -> String {

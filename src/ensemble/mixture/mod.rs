@@ -1,5 +1,6 @@
 //! The paper's mixtures: p_j ∝ π_j Σ_i α_i p_ij.
 
+mod densities;
 mod predict;
 mod weights;
 
@@ -14,14 +15,15 @@ use crate::kernels::weight_loss::LogDensities;
 use crate::metrics::{Estimate, EstimateBasis};
 use crate::parameters::Parameters;
 use crate::simd::Line;
-use crate::simd::grid::padded;
 
 const STORED_AS: &str = "density";
 
 struct Component {
     density: Density,
     alpha: f32,
-    log_alpha: f32,
+    /// ln α π_j, and the density's offsets with that added.
+    log_weights: Vec<f32>,
+    offsets: Vec<Line>,
 }
 
 pub(super) struct Mixture {
@@ -30,7 +32,6 @@ pub(super) struct Mixture {
     /// The used members, heaviest first: what they give lets a KDE skip more of the rest.
     components: Vec<Component>,
     prior: Vec<f32>,
-    log_prior: Vec<Line>,
     widest: usize,
     largest_class: usize,
     row_nanoseconds: f64,
@@ -38,18 +39,16 @@ pub(super) struct Mixture {
 
 impl Mixture {
     fn new(method: Method, members: usize, prior: Vec<f32>, weighted: Vec<(Density, f64)>) -> Result<Self> {
-        let component = |(density, alpha): (Density, f64)| Component {
-            density,
-            alpha: alpha as f32,
-            log_alpha: alpha.ln() as f32,
+        let component = |(density, alpha): (Density, f64)| {
+            let log_weights = crate::memory::collect(prior.iter().map(|&share| (alpha * f64::from(share)).ln() as f32))?;
+            Ok(Component { offsets: density.offsets_with(log_weights.iter().copied())?, density, alpha: alpha as f32, log_weights })
         };
-        let mut components: Vec<Component> = weighted.into_iter().map(component).collect();
+        let mut components = weighted.into_iter().map(component).collect::<Result<Vec<_>>>()?;
         components.sort_by(|a, b| b.alpha.total_cmp(&a.alpha));
         let densities = || components.iter().map(|component| &component.density);
         Ok(Self {
             method,
             members,
-            log_prior: padded(prior.iter().map(|share| share.ln()), 0.0)?,
             prior,
             widest: Source::widest(densities().map(|density| density.source)),
             largest_class: densities().map(Density::largest_class).max().unwrap_or(0),

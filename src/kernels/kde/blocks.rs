@@ -1,24 +1,35 @@
 //! KDE sums over one large group, skipping the blocks of points that cannot matter.
 //!
-//! No point of a block is nearer to x than the block's bounding box, and an arc is longer than its chord.
-//! That bounds each term from above. The sum over x's nearest block bounds the whole sum from below. A block
-//! is skipped when the whole group could be that far away and still add less than the tolerance.
+//! No point of a block is nearer to x than the block's bounding box, which bounds each term from above. A
+//! block is skipped when the whole group could be that far away and still add less than is allowed. A first
+//! round visits the blocks that no sum could excuse. It bounds the sum from below, and so says how far the
+//! second round must reach.
 
-use super::sum::{Reference, Sums};
+use fearless_simd::u16x32;
+
+use super::LOG_TOLERANCE;
+use super::shape::Shape;
+use super::sum::{SumWork, Sums};
 use crate::context::Scratch;
 use crate::error::Result;
 use crate::kernels::arcs::Angles;
-use crate::kernels::operands::{Packed, Rows, Strips};
+use crate::kernels::operands::{Packed, Rows};
 use crate::kernels::tile::TILE_STRIPS;
 use crate::memory;
 use crate::simd::grid::{Grid, Order};
+use crate::simd::math::horner;
 use crate::simd::*;
 
 pub(crate) const BLOCK: usize = TILE_STRIPS * LANES;
 
+/// Rows that are listed at a time.
+const LIST_STEP: usize = 32;
+/// Rows whose bounds decide whether a chunk looks for blocks to skip at all.
+const PROBES: usize = 4;
+
 pub(super) struct Blocks {
     pub points: Packed,
-    /// The corners of each block's box, in strips of sixteen blocks. Padding boxes are far from everything.
+    /// The corners of each block's box, in segments of sixteen blocks. Padding boxes are far from everything.
     lows: Vec<Line>,
     highs: Vec<Line>,
 }
@@ -26,37 +37,72 @@ pub(super) struct Blocks {
 #[derive(Clone, Copy)]
 pub(super) struct Query<'a> {
     pub rows: Rows<'a>,
-    pub angles: Angles,
-    pub scale: f32,
-    pub tolerance: f32,
+    pub shape: &'a Shape,
+    /// Added to each negligible amount, where several sets of blocks share it.
+    pub log_share: f32,
     /// Where the first row stands among the points, wrapped below zero if it comes before them.
     pub own_position: Option<usize>,
     /// From one row's cell to the next, in the negligible amounts and in the target.
     pub stride: usize,
 }
 
+/// Apart from the sums, everything here has an entry per wanted row, in the order of `wanted`.
 pub(super) struct BlockWork<'a> {
-    partial: &'a mut [Line],
-    references: &'a mut [Reference],
-    /// Per row and block, a lower bound on the squared arc.
+    sums: SumWork<'a>,
+    wanted: &'a mut [u16],
+    negligible: &'a mut [Line],
+    search: Search<'a>,
+}
+
+struct Search<'a> {
+    /// Per row and block, a lower bound on the squared chord.
     gaps: &'a mut [Line],
-    /// Per row, the gap past which a block is skipped.
-    reaches: &'a mut [f32],
-    candidates: &'a mut [[u16; 2]],
+    /// The gaps that have been visited, and those that are to be.
+    reached: &'a mut [Line],
+    reaches: &'a mut [Line],
+    masks: &'a mut [[u16; LIST_STEP]],
     listed: &'a mut [u16],
 }
 
 impl<'a> BlockWork<'a> {
-    pub fn take(rows: usize, points: usize, scratch: &mut Scratch<'a>) -> Result<Self> {
+    pub fn take(rows: usize, columns: usize, points: usize, scratch: &mut Scratch<'a>) -> Result<Self> {
         assert!(rows < usize::from(u16::MAX));
         Ok(Self {
-            partial: scratch.take(rows)?,
-            references: scratch.take(rows)?,
-            gaps: scratch.take(rows * lines_for(points.div_ceil(BLOCK)))?,
-            reaches: scratch.take(rows)?,
-            candidates: scratch.take(rows + 1)?,
-            listed: scratch.take(rows + 1)?,
+            sums: SumWork::take(rows, columns, scratch)?,
+            wanted: scratch.take(rows + LIST_STEP)?,
+            negligible: scratch.take(lines_for(rows + 1))?,
+            search: Search {
+                gaps: scratch.take(rows * lines_for(points.div_ceil(BLOCK)))?,
+                reached: scratch.take(lines_for(rows))?,
+                reaches: scratch.take(lines_for(rows))?,
+                masks: scratch.take(rows.div_ceil(LIST_STEP))?,
+                listed: scratch.take(rows + LIST_STEP)?,
+            },
         })
+    }
+}
+
+/// Turns logs of amounts into the gaps past which the points add less.
+#[derive(Clone, Copy)]
+struct Bound {
+    log_points: f32,
+    /// 1 / s, with room for the rounding of gaps.
+    width: f32,
+}
+
+impl Bound {
+    /// The squared chord at which all the points together add e^`allowed`, or a little more.
+    #[inline(always)]
+    fn reach<S: Simd>(self, allowed: Vector<S>) -> Vector<S> {
+        // No squared arc reaches 16. The chord's series alternates, so its first three terms lie above it.
+        let arc = ((-allowed + self.log_points) * self.width).min(16.0).max(-1.0);
+        horner(arc, &[1.0 / 360.0, -1.0 / 12.0, 1.0]) * arc
+    }
+
+    /// The log of what all the points would add at this squared chord.
+    #[inline(always)]
+    fn most<S: Simd>(self, gap: Vector<S>) -> Vector<S> {
+        (horner(gap, &[1.0 / 90.0, 1.0 / 12.0, 1.0]) * gap).mul_add(-1.0 / self.width, self.log_points)
     }
 }
 
@@ -64,107 +110,137 @@ impl Blocks {
     pub fn new(points: Rows) -> Result<Self> {
         const FAR: f32 = 1e3;
         let packed = Packed::new(points)?;
-        let boxes = Grid::new(Order::RowsInLanes, points.count.div_ceil(BLOCK), points.columns);
-        let (mut lows, mut highs) = (
-            memory::filled(boxes.lines(), Line::splat(FAR))?,
-            memory::filled(boxes.lines(), Line::splat(FAR))?,
-        );
-        let (mut low, mut high) = (memory::zeroed(points.columns)?, memory::zeroed(points.columns)?);
-        for block in 0..boxes.rows {
-            low.fill(f32::INFINITY);
-            high.fill(f32::NEG_INFINITY);
-            for point in points.slice(block * BLOCK..points.count.min((block + 1) * BLOCK)).iter() {
-                for ((low, high), &value) in low.iter_mut().zip(&mut high).zip(point) {
-                    *low = if value < *low { value } else { *low };
-                    *high = if value > *high { value } else { *high };
+        let (strips, columns) = (packed.strips(), points.columns);
+        let boxes = Grid::new(Order::RowsInLanes, points.count.div_ceil(BLOCK), columns);
+        let corners = || memory::filled(boxes.lines(), Line::splat(FAR));
+        let (mut lows, mut highs) = (corners()?, corners()?);
+        dispatch!(Level::baseline(), simd => {
+            for block in 0..boxes.rows {
+                let own = strips.slice(block * BLOCK..points.count.min((block + 1) * BLOCK));
+                for (column, &first) in points.row(block * BLOCK).iter().enumerate() {
+                    let (mut low, mut high) = (splat(simd, first), splat(simd, first));
+                    for strip in 0..own.strips() {
+                        let is_real = Line::LANE_NUMBERS.load(simd).simd_lt((own.count - strip * LANES) as f32);
+                        let values = is_real.select(own.strip(strip)[column].load(simd), low);
+                        (low, high) = (low.min(values), high.max(values));
+                    }
+                    floats_mut(&mut lows)[boxes.index(block, column)] = low.reduce_min();
+                    floats_mut(&mut highs)[boxes.index(block, column)] = high.reduce_max();
                 }
             }
-            boxes.pack_row(&mut lows, block, &low);
-            boxes.pack_row(&mut highs, block, &high);
-        }
+        });
         Ok(Self { points: packed, lows, highs })
     }
 
-    #[inline(always)]
-    fn block(&self, block: usize) -> Strips<'_> {
-        let points = self.points.strips();
-        points.slice(block * BLOCK..points.count.min((block + 1) * BLOCK))
-    }
-
-    pub fn log_sums(
-        &self,
-        level: Level,
-        query: Query,
-        negligible: &[f32],
-        work: &mut BlockWork,
-        target: &mut [f32],
-    ) {
-        let (rows, points) = (query.rows, self.points.strips().count);
-        let segments = lines_for(points.div_ceil(BLOCK));
-        let gaps = &mut work.gaps[..rows.count * segments];
-        let mut sums = Sums::start(rows, query.angles, query.scale, work.partial, work.references);
-        let (log_points, log_tolerance) = ((points as f32).ln(), query.tolerance.ln());
-        // The gap at which all the points together add e^allowed, with room for its own rounding.
-        let reach = |allowed: f32| (log_points - allowed) * (1.0001 / query.scale);
-
+    /// Adds each wanted row's sum to its cell of `target`, in logs.
+    pub fn add_log_sums(&self, level: Level, query: Query, negligible: &[f32], work: &mut BlockWork, target: &mut [f32]) {
+        let mut count = 0;
+        for row in 0..query.rows.count {
+            let amount = negligible[row * query.stride];
+            (work.wanted[count], floats_mut(work.negligible)[count]) = (row as u16, amount + query.log_share);
+            count += usize::from(amount < f32::INFINITY);
+        }
+        if count == 0 {
+            return;
+        }
+        let (points, wanted, search) = (self.points.strips(), &work.wanted[..count], &mut work.search);
+        let negligible = &work.negligible[..lines_for(count)];
+        let bound = Bound { log_points: (points.count as f32).ln(), width: 1.0001 / query.shape.scale };
         dispatch!(level, simd => {
-            self.measure_gaps(simd, query, gaps);
-            for (row, gaps) in gaps.chunks_exact_mut(segments).enumerate() {
-                let own = query.own_position.map(|first| first.wrapping_add(row)).filter(|&own| own < points);
-                let (nearest, gap) = own.map_or(nearest_block(simd, gaps), |own| (own / BLOCK, 0.0));
-                if gap < reach(negligible[row * query.stride]) {
-                    sums.add(simd, &[row as u16], self.block(nearest), own.map(|own| own % BLOCK));
-                    floats_mut(gaps)[nearest] = f32::INFINITY;
-                }
-            }
-            for row in 0..rows.count {
-                let allowed = (sums.log_sum(simd, row)[0] + log_tolerance).max(negligible[row * query.stride]);
-                // No squared arc reaches 16, and padding and visited blocks lie past it.
-                work.reaches[row] = reach(allowed).min(16.0);
-            }
-            for segment in 0..segments {
-                let mut candidates = 0;
-                for row in 0..rows.count {
-                    let wanted = gaps[row * segments + segment].load(simd).simd_lt(work.reaches[row]).to_bitmask() as u16;
-                    work.candidates[candidates] = [row as u16, wanted];
-                    candidates += usize::from(wanted != 0);
-                }
-                let candidates = &work.candidates[..candidates];
-                let mut blocks = candidates.iter().fold(0, |all, [_, wanted]| all | wanted);
-                while blocks != 0 {
-                    let lane = blocks.trailing_zeros();
-                    blocks &= blocks - 1;
-                    let mut listed = 0;
-                    for &[row, wanted] in candidates {
-                        work.listed[listed] = row;
-                        listed += usize::from(wanted >> lane & 1);
+            let mut sums = Sums::start(query.rows, wanted, query.shape, &mut work.sums);
+            if self.measure_gaps_if_useful(simd, query, bound, wanted, floats(negligible), search) {
+                search.reached[..negligible.len()].fill(Line::splat(-1.0));
+                for is_first_round in [true, false] {
+                    for (index, &row) in wanted.iter().enumerate().filter(|_| !is_first_round) {
+                        floats_mut(search.reaches)[index] = sums.log_sum(simd, row.into());
                     }
-                    sums.add(simd, &work.listed[..listed], self.block(segment * LANES + lane as usize), None);
+                    for (reach, negligible) in search.reaches.iter_mut().zip(negligible) {
+                        let log_sum = if is_first_round { bound.most(reach.load(simd)) } else { reach.load(simd) };
+                        reach.store(bound.reach((log_sum + LOG_TOLERANCE).max(negligible.load(simd))));
+                    }
+                    self.visit(simd, query, work.wanted, count, search, &mut sums);
+                    std::mem::swap(&mut search.reached, &mut search.reaches);
                 }
+            } else {
+                sums.add(simd, wanted, points, query.own_position);
             }
-            for row in 0..rows.count {
-                target[row * query.stride] = sums.log_sum(simd, row)[0];
+            for &row in wanted {
+                let (cell, log_sum) = (&mut target[usize::from(row) * query.stride], sums.log_sum(simd, row.into()));
+                *cell = if *cell == f32::NEG_INFINITY { log_sum } else { cell.max(log_sum) + (-(*cell - log_sum).abs()).exp().ln_1p() };
             }
         });
     }
 
-    /// Fills `gaps`, rows × blocks, with lower bounds on the squared arc to any point of each block.
+    /// Fills in the gaps, with each row's least in `reaches`, unless a few rows show that hardly any block
+    /// will be skipped. That guess costs only time if it is wrong.
     #[inline(always)]
-    fn measure_gaps<S: Simd>(&self, simd: S, query: Query, gaps: &mut [Line]) {
-        let columns = query.rows.columns;
-        let segments = self.lows.len() / columns;
-        for (segment, (lows, highs)) in
-            self.lows.chunks_exact(columns).zip(self.highs.chunks_exact(columns)).enumerate()
-        {
-            for row in 0..query.rows.count {
-                let point = query.rows.row(row);
-                let mut chord = squared_gap(simd, point, 1.0, lows, highs);
-                if query.angles == Angles::Lines {
-                    chord = chord.min(squared_gap(simd, point, -1.0, lows, highs));
+    fn measure_gaps_if_useful<S: Simd>(&self, simd: S, query: Query, bound: Bound, wanted: &[u16], negligible: &[f32], search: &mut Search) -> bool {
+        let (blocks, step) = (self.points.strips().count.div_ceil(BLOCK), wanted.len().div_ceil(PROBES));
+        let (segments, mut probed, mut visited) = (lines_for(blocks), 0, 0);
+        for offset in 0..step {
+            for index in (offset..wanted.len()).step_by(step) {
+                let gaps = &mut search.gaps[index * segments..][..segments];
+                let least = self.measure_gaps(simd, query.rows.row(wanted[index].into()), query.shape.metric.angles, gaps);
+                floats_mut(search.reaches)[index] = least;
+                if offset == 0 {
+                    let likely_sum = bound.most(splat(simd, least)) - bound.log_points / 2.0;
+                    let reach = bound.reach((likely_sum + LOG_TOLERANCE).max(negligible[index]));
+                    for gaps in gaps {
+                        visited += gaps.load(simd).simd_le(reach).to_bitmask().count_ones() as usize;
+                    }
+                    probed += blocks;
                 }
-                // The series of the squared arc has no negative term, so its start is a lower bound.
-                gaps[row * segments + segment]
-                    .store(math::horner(chord, &[1.0 / 90.0, 1.0 / 12.0, 1.0]) * chord);
+            }
+            if 8 * visited > 7 * probed {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Writes a lower bound on the squared chord to any point of each block, and returns the least.
+    #[inline(always)]
+    fn measure_gaps<S: Simd>(&self, simd: S, point: &[f32], angles: Angles, gaps: &mut [Line]) -> f32 {
+        let mut least = splat(simd, f32::INFINITY);
+        for (segment, gaps) in gaps.iter_mut().enumerate() {
+            let columns = segment * point.len()..(segment + 1) * point.len();
+            let (lows, highs) = (&self.lows[columns.clone()], &self.highs[columns]);
+            let mut gap = squared_gap(simd, point, 1.0, lows, highs);
+            if angles == Angles::Lines {
+                gap = gap.min(squared_gap(simd, point, -1.0, lows, highs));
+            }
+            gaps.store(gap);
+            least = least.min(gap);
+        }
+        least.reduce_min()
+    }
+
+    /// Adds each block to the first `count` of the `wanted` rows that now reach it and did not before.
+    #[inline(always)]
+    fn visit<'a, S: Simd>(&'a self, simd: S, query: Query, wanted: &[u16], count: usize, search: &mut Search, sums: &mut Sums<'a>) {
+        let points = self.points.strips();
+        let segments = lines_for(points.count.div_ceil(BLOCK));
+        let (reached, reaches) = (&floats(search.reached)[..count], &floats(search.reaches)[..count]);
+        let masks = &mut search.masks[..count.div_ceil(LIST_STEP)];
+        masks[masks.len() - 1] = [0; LIST_STEP];
+        for segment in 0..segments {
+            let mut blocks = 0;
+            for (index, mask) in masks.as_flattened_mut()[..count].iter_mut().enumerate() {
+                let gaps = search.gaps[index * segments + segment].load(simd);
+                *mask = (gaps.simd_gt(reached[index]) & gaps.simd_le(reaches[index])).to_bitmask() as u16;
+                blocks |= *mask;
+            }
+            while blocks != 0 {
+                let (lane, mut listed) = (blocks.trailing_zeros(), 0);
+                blocks &= blocks - 1;
+                for (masks, rows) in masks.iter().zip(wanted.as_chunks().0) {
+                    let is_listed = (u16x32::load_array_ref(simd, masks) & (1 << lane)).simd_ne(0);
+                    u16x32::load_array_ref(simd, rows).compress(is_listed).store_slice(&mut search.listed[listed..][..LIST_STEP]);
+                    listed += is_listed.to_bitmask().count_ones() as usize;
+                }
+                let first = (segment * LANES + lane as usize) * BLOCK;
+                let own_position = query.own_position.map(|position| position.wrapping_sub(first));
+                sums.add(simd, &search.listed[..listed], points.slice(first..points.count.min(first + BLOCK)), own_position);
             }
         }
     }
@@ -180,17 +256,4 @@ fn squared_gap<S: Simd>(simd: S, point: &[f32], sign: f32, lows: &[Line], highs:
         sum = outside.mul_add(outside, sum);
     }
     sum
-}
-
-#[inline(always)]
-fn nearest_block<S: Simd>(simd: S, gaps: &[Line]) -> (usize, f32) {
-    let (mut least, mut segment_of_least) = (gaps[0].load(simd), splat(simd, 0.0));
-    for (segment, gaps) in gaps.iter().enumerate().skip(1) {
-        segment_of_least =
-            gaps.load(simd).simd_lt(least).select(splat(simd, segment as f32), segment_of_least);
-        least = least.min(gaps.load(simd));
-    }
-    let gap = least.reduce_min();
-    let lane = least.simd_eq(gap).to_bitmask().trailing_zeros() as usize % LANES;
-    (segment_of_least[lane] as usize * LANES + lane, gap)
 }

@@ -3,13 +3,14 @@
 pub(crate) mod blocks;
 mod bundle;
 pub(crate) mod cluster;
+mod shape;
 mod sum;
 
 use std::ops::Range;
 
 use self::blocks::{BlockWork, Blocks};
 use self::bundle::Bundle;
-use super::arcs::Angles;
+pub(crate) use self::shape::Shape;
 use super::operands::Rows;
 use crate::context::Scratch;
 use crate::error::Result;
@@ -17,20 +18,19 @@ use crate::memory;
 use crate::simd::grid::{Grid, Order};
 use crate::simd::{Level, Line, floats, floats_mut};
 
-/// The share of a sum that skipping may drop while its log stays within the contract's 1e-4.
-pub(crate) const DENSITY_TOLERANCE: f32 = 3e-5;
+/// The log of 3e-5, the share of a sum that skipping may drop while its log stays within the contract's 1e-4.
+pub(crate) const LOG_TOLERANCE: f32 = -10.42;
 
 /// Groups with fewer points gain less from skipping than they lose to bounds and to half-empty strips.
 const FEWEST_POINTS_FOR_BLOCKS: usize = 192;
+/// Larger groups are summed in parts, which bounds both the scratch memory and the rounding of f32 sums.
+const MOST_POINTS_FOR_BLOCKS: usize = 1 << 17;
 
 /// The kernel of each sum, and how exact the sum must be.
 #[derive(Clone, Copy)]
 pub(crate) struct Request<'a> {
-    pub angles: Angles,
-    /// The s of each group.
-    pub scales: &'a [f32],
-    /// The share of a sum that may be dropped.
-    pub tolerance: f32,
+    /// One per group.
+    pub shapes: &'a [Shape],
     /// Per row and group, the log of an amount that may be dropped whatever the sum. +inf waives the sum.
     pub negligible: &'a [Line],
     /// Set when the rows are the stored points from this position on, each to be left out of its own sum.
@@ -38,7 +38,7 @@ pub(crate) struct Request<'a> {
 }
 
 enum Part {
-    Large { group: usize, blocks: Blocks },
+    Large { group: usize, first: usize, log_share: f32, blocks: Blocks },
     Small(Bundle),
 }
 
@@ -55,9 +55,9 @@ pub(crate) struct KdeWork<'a> {
 }
 
 impl<'a> KdeWork<'a> {
-    pub fn take(rows: usize, largest_group: usize, scratch: &mut Scratch<'a>) -> Result<Self> {
+    pub fn take(rows: usize, columns: usize, largest_group: usize, scratch: &mut Scratch<'a>) -> Result<Self> {
         Ok(Self {
-            blocks: BlockWork::take(rows, largest_group, scratch)?,
+            blocks: BlockWork::take(rows, columns, largest_group.min(MOST_POINTS_FOR_BLOCKS), scratch)?,
             distances: scratch.take(bundle::work_lines(rows))?,
         })
     }
@@ -71,18 +71,18 @@ impl GroupedKde {
             end += size as usize;
             end - size as usize..end
         }))?;
-        let mut parts = Vec::new();
-        let mut group = 0;
-        while group < groups.len() {
-            let first = groups[group].start;
-            let fits = |points: &&Range<usize>| {
-                points.len() < FEWEST_POINTS_FOR_BLOCKS && points.end - first <= bundle::MOST_POINTS
-            };
+        let (mut parts, mut group) = (Vec::new(), 0);
+        while let Some(own) = groups.get(group) {
+            let fits = |points: &&Range<usize>| points.len() < FEWEST_POINTS_FOR_BLOCKS && points.end - own.start <= bundle::MOST_POINTS;
             let small = groups[group..].iter().take_while(fits).count();
-            parts.push(match small {
-                0 => Part::Large { group, blocks: Blocks::new(points.slice(groups[group].clone()))? },
-                _ => Part::Small(Bundle::new(points, &groups, group..group + small)?),
-            });
+            if small > 0 {
+                memory::push(&mut parts, Part::Small(Bundle::new(points, &groups, group..group + small)?))?;
+            }
+            for first in own.clone().step_by(MOST_POINTS_FOR_BLOCKS).filter(|_| small == 0) {
+                let points = points.slice(first..own.end.min(first + MOST_POINTS_FOR_BLOCKS));
+                let log_share = (points.count as f32 / own.len() as f32).ln();
+                memory::push(&mut parts, Part::Large { group, first, log_share, blocks: Blocks::new(points)? })?;
+            }
             group += small.max(1);
         }
         Ok(Self { columns: points.columns, groups, parts })
@@ -100,53 +100,32 @@ impl GroupedKde {
     pub fn unpack(&self) -> Result<Vec<f32>> {
         let mut values = memory::zeroed(self.points() * self.columns)?;
         for part in &self.parts {
-            let (group, packed) = match part {
-                Part::Large { group, blocks } => (*group, &blocks.points),
-                Part::Small(bundle) => (bundle.groups.start, &bundle.points),
+            let (first, packed) = match part {
+                Part::Large { first, blocks, .. } => (*first, &blocks.points),
+                Part::Small(bundle) => (self.groups[bundle.groups.start].start, &bundle.points),
             };
-            packed.unpack(&mut values[self.groups[group].start * self.columns..]);
+            packed.unpack(&mut values[first * self.columns..]);
         }
         Ok(values)
     }
 
     /// Fills `target`, a row-major grid of rows × groups, with -inf for a sum that is empty or waived.
-    pub fn log_sums(
-        &self,
-        level: Level,
-        rows: Rows,
-        request: Request,
-        work: &mut KdeWork,
-        target: &mut [Line],
-    ) {
+    pub fn log_sums(&self, level: Level, rows: Rows, request: Request, work: &mut KdeWork, target: &mut [Line]) {
         let grid = Grid::new(Order::ColumnsInLanes, rows.count, self.groups.len());
         target[..grid.lines()].fill(Line::splat(f32::NEG_INFINITY));
         let (negligible, target) = (floats(request.negligible), floats_mut(target));
         let is_wanted = |group| (0..rows.count).any(|row| negligible[grid.index(row, group)] < f32::INFINITY);
         for part in &self.parts {
-            match part {
-                Part::Large { group, blocks } if is_wanted(*group) => {
-                    let query = blocks::Query {
-                        rows,
-                        angles: request.angles,
-                        scale: request.scales[*group],
-                        tolerance: request.tolerance,
-                        own_position: request
-                            .own_position
-                            .map(|first| first.wrapping_sub(self.groups[*group].start)),
-                        stride: grid.index(1, 0),
-                    };
-                    blocks.log_sums(
-                        level,
-                        query,
-                        &negligible[*group..],
-                        &mut work.blocks,
-                        &mut target[*group..],
-                    );
+            match *part {
+                Part::Large { group, first, log_share, ref blocks } => {
+                    let own_position = request.own_position.map(|position| position.wrapping_sub(first));
+                    let query = blocks::Query { rows, shape: &request.shapes[group], log_share, own_position, stride: grid.index(1, 0) };
+                    blocks.add_log_sums(level, query, &negligible[group..], &mut work.blocks, &mut target[group..]);
                 }
-                Part::Small(bundle) if bundle.groups.clone().any(is_wanted) => {
+                Part::Small(ref bundle) if bundle.groups.clone().any(is_wanted) => {
                     bundle.log_sums(level, &self.groups, rows, request, work.distances, target);
                 }
-                _ => {}
+                Part::Small(_) => {}
             }
         }
     }

@@ -1,145 +1,187 @@
 //! The fused KDE tile: distance, exponential and sum, with nothing stored between them.
 
-use std::f32::consts::{LN_2, LOG2_E};
-
-use crate::kernels::arcs::{Angles, Metric};
+use super::shape::{Broad, Exponent, Shape};
+use crate::context::Scratch;
+use crate::error::Result;
+use crate::kernels::arcs::Angles;
 use crate::kernels::operands::{Rows, Strips};
-use crate::kernels::tile::{self, Operands, Tile, each_register, unroll};
-use crate::simd::math::{ARC_OVER_CHORD_SQUARED, SCALED_EXP2_OFFSET, add_scaled_exp2, horner, ln};
+use crate::kernels::tile::{self, Operands, Product, Tile, unroll};
+use crate::simd::math::{ROUNDING, each, horner_each, ln_scaled, scaled_exp2_each};
 use crate::simd::*;
 
-/// The distance given to a lane that holds no point. Its term is the smallest that a term can be.
-const NO_POINT: f32 = 1e12;
-/// Terms are held above 2^this, times the row's reference, so that none is denormal.
-const LOWEST_EXPONENT: f32 = -100.0;
-/// Terms may reach 2^this, times the row's reference, before the sum is rescaled.
-const HIGHEST_EXPONENT: f32 = 60.0;
-/// The steepest that the squared arc gets as a function of the squared chord, up to a right angle.
-const STEEPEST_ARC: f32 = 1.6;
+/// Adding this rounds any t that a bandwidth of 0.001 can give, from -8e6 to 0, to a whole number.
+const DEEP_ROUNDING: f32 = 16_776_192.0;
+/// The rounded t of a lane that has had no term yet. A lane with no point gets 0, far under it.
+const NO_TERM: f32 = 8_388_608.0;
 
-/// Where one row's partial sum stands: its terms are multiplied by 2^`shift`.
+/// Rows up to this wide spend most of a tile on the exponential, which wants spare registers.
+const NARROW_COLUMNS: usize = 32;
+
+/// One row's sum so far, lane by lane.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub(super) struct Reference {
-    shift: f32,
-    /// A point nearer than this needs a new shift.
-    trigger: f32,
+struct Partial {
+    sum: Line,
+    /// For a narrow kernel, the largest rounded t so far. The sum is relative to it.
+    top: Line,
 }
 
-impl Reference {
-    const NONE: Self = Self { shift: 1e9, trigger: NO_POINT / 2.0 };
+pub(super) struct SumWork<'a> {
+    partials: &'a mut [Partial],
+    gained_rows: &'a mut [Line],
 }
 
-/// The running sums of a chunk of rows, lane by lane.
+impl<'a> SumWork<'a> {
+    pub fn take(rows: usize, columns: usize, scratch: &mut Scratch<'a>) -> Result<Self> {
+        Ok(Self { partials: scratch.take(rows)?, gained_rows: scratch.take(lines_for(rows * columns.next_multiple_of(LANES)))? })
+    }
+}
+
+/// The running sums of some rows of a chunk.
 pub(super) struct Sums<'a> {
     rows: Rows<'a>,
-    metric: Metric,
-    /// -exponent / distance in base 2, as a polynomial in whichever distance the tile has.
-    slope: [f32; 7],
-    scale: f32,
-    partial: &'a mut [Line],
-    references: &'a mut [Reference],
+    shape: &'a Shape,
+    partials: &'a mut [Partial],
 }
 
 impl<'a> Sums<'a> {
-    pub fn start(
-        rows: Rows<'a>,
-        angles: Angles,
-        scale: f32,
-        partial: &'a mut [Line],
-        references: &'a mut [Reference],
-    ) -> Self {
-        let (partial, references) = (&mut partial[..rows.count], &mut references[..rows.count]);
-        references.fill(Reference::NONE);
-        let metric = Metric::for_kernel(angles, scale, rows.columns);
-        let shape =
-            if angles == Angles::Orthant { ARC_OVER_CHORD_SQUARED } else { [0., 0., 0., 0., 0., 0., 1.] };
-        let slope = shape.map(|coefficient| {
-            (-f64::from(coefficient) * f64::from(scale) * std::f64::consts::LOG2_E) as f32
-        });
-        Self { rows, metric, slope, scale: scale * LOG2_E, partial, references }
+    #[inline(always)]
+    pub fn start(rows: Rows<'a>, listed: &[u16], shape: &'a Shape, work: &'a mut SumWork) -> Self {
+        for &row in listed {
+            work.partials[usize::from(row)] = Partial { sum: Line::splat(0.0), top: Line::splat(NO_TERM) };
+        }
+        let rows = match shape.exponent {
+            Exponent::Broad(broad) => rows.scaled(broad.gain, floats_mut(work.gained_rows)),
+            Exponent::Narrow(_) => rows,
+        };
+        Self { rows, shape, partials: work.partials }
     }
 
-    /// Adds the terms of `points` to the listed rows. With `left_out`, there is one row, and that point is it.
+    /// Adds the terms of `points` to the listed rows. If the rows are among the points, `own_position` is
+    /// where row 0 stands, wrapped below zero if it comes before them, and each row leaves itself out.
     #[inline(always)]
-    pub fn add<S: Simd>(&mut self, simd: S, listed: &[u16], points: Strips<'a>, left_out: Option<usize>) {
-        let mut tile = Visit { sums: self, listed, points, left_out };
-        tile::sweep::<S, _, 4>(simd, listed.len(), points.strips(), &mut tile);
+    pub fn add<S: Simd>(&mut self, simd: S, listed: &[u16], points: Strips<'a>, own_position: Option<usize>) {
+        let (rows, shape) = (self.rows, self.shape);
+        let visit = Visit { rows, listed, points, own_position, partials: self.partials };
+        match &shape.exponent {
+            Exponent::Broad(broad) => sweep(simd, listed.len(), points, BroadTile(visit, broad)),
+            Exponent::Narrow(slope) => sweep(simd, listed.len(), points, NarrowTile(visit, shape, slope)),
+        }
     }
 
-    /// The natural log of a row's sum so far, in every lane.
+    /// The natural log of a row's sum so far.
     #[inline(always)]
-    pub fn log_sum<S: Simd>(&self, simd: S, row: usize) -> Vector<S> {
-        let Reference { shift, trigger } = self.references[row];
-        let sum =
-            if trigger == Reference::NONE.trigger { 0.0 } else { self.partial[row].load(simd).reduce_sum() };
-        (ln(splat(simd, sum)) - SCALED_EXP2_OFFSET * LN_2) - shift * LN_2
-    }
-
-    /// Makes `nearest` the row's reference. Shifts are whole numbers, so rescaling is exact.
-    #[inline(always)]
-    fn move_reference<S: Simd>(&mut self, simd: S, row: usize, nearest: f32) {
-        let distance = splat(simd, nearest);
-        let shift = -((horner(distance, &self.slope) * distance)[0] as i32);
-        let change = shift - self.references[row].shift as i32;
-        let factor = f32::from_bits(((change.clamp(-126, 126) + 127) as u32) << 23);
-        let kept = self.partial[row].load(simd);
-        let significant = change > -100 && self.references[row].trigger != Reference::NONE.trigger;
-        self.partial[row].store(if significant { kept.max(1e-7) * factor } else { splat(simd, 0.0) });
-        let trigger = nearest - HIGHEST_EXPONENT / (STEEPEST_ARC * self.scale);
-        self.references[row] = Reference { shift: shift as f32, trigger };
+    pub fn log_sum<S: Simd>(&self, simd: S, row: usize) -> f32 {
+        let Partial { sum, top } = &self.partials[row];
+        let (sum, power) = match self.shape.exponent {
+            Exponent::Broad(_) => (sum.load(simd), Broad::POWER),
+            Exponent::Narrow(_) => {
+                let highest = top.load(simd).reduce_max();
+                (sum.load(simd) * power_of_two(top.load(simd), splat(simd, highest - ROUNDING)), highest - DEEP_ROUNDING)
+            }
+        };
+        ln_scaled(splat(simd, sum.reduce_sum()), power)[0] + self.shape.log_offset
     }
 }
 
-struct Visit<'s, 'a> {
-    sums: &'s mut Sums<'a>,
-    listed: &'s [u16],
+#[inline(always)]
+fn sweep<S: Simd, T: Tile>(simd: S, rows: usize, points: Strips, mut tile: T) {
+    match points.columns {
+        ..=NARROW_COLUMNS => tile::sweep::<S, T, 4>(simd, rows, points.strips(), &mut tile),
+        _ => tile::sweep::<S, T, 6>(simd, rows, points.strips(), &mut tile),
+    }
+}
+
+/// 2^(`rounded` - top), given top - [`ROUNDING`]. It is 0 where it would be denormal.
+#[inline(always)]
+fn power_of_two<S: Simd>(rounded: Vector<S>, lowered_top: Vector<S>) -> Vector<S> {
+    Vector::from_bits((rounded - lowered_top).max(ROUNDING - 127.0).to_bits() << 23)
+}
+
+struct Visit<'a> {
+    rows: Rows<'a>,
+    listed: &'a [u16],
     points: Strips<'a>,
-    left_out: Option<usize>,
+    own_position: Option<usize>,
+    partials: &'a mut [Partial],
 }
 
-impl Tile for Visit<'_, '_> {
+impl Visit<'_> {
+    /// Splits each t into its rounded value, which is 0 in the lanes that must add nothing, and the rest.
     #[inline(always)]
-    fn run<S: Simd, const R: usize, const V: usize>(
-        &mut self,
-        simd: S,
-        first_row: usize,
-        first_strip: usize,
-    ) {
-        let (sums, listed) = (&mut *self.sums, &self.listed[first_row..][..R]);
-        let operands = Operands::<R, V>::new(sums.rows, |r| usize::from(listed[r]), self.points, first_strip);
-        let mut tile = sums.metric.squared_chords(simd, &operands);
-        if sums.metric.angles != Angles::Orthant {
-            tile = sums.metric.fold(simd, &operands, tile);
-        }
-
-        let (lanes, no_point) = (Line::LANE_NUMBERS.load(simd), splat(simd, NO_POINT));
-        let in_last_strip = self.points.count - (first_strip + V - 1) * LANES;
-        if in_last_strip < LANES {
-            let real = lanes.simd_lt(in_last_strip as f32);
-            unroll!(R, [0 1 2 3], |r| tile[r][V - 1] = real.select(tile[r][V - 1], no_point));
-        }
-        if let (1, Some(own)) = (R, self.left_out) {
-            let own = own as f32 - (first_strip * LANES) as f32;
-            each_register!(R, V, |r, v| tile[r][v] =
-                lanes.simd_eq(own - (v * LANES) as f32).select(no_point, tile[r][v]));
-        }
-
-        unroll!(R, [0 1 2 3], |r| {
-            let row = usize::from(listed[r]);
-            let mut nearest = tile[r][0];
-            for v in 1..V {
-                nearest = nearest.min(tile[r][v]);
-            }
-            if nearest.simd_lt(sums.references[row].trigger).any_true() {
-                sums.move_reference(simd, row, nearest.reduce_min());
-            }
-            let (mut sum, shift) = (sums.partial[row].load(simd), sums.references[row].shift);
-            unroll!(V, [0 1 2 3], |v| {
-                let exponent = horner(tile[r][v], &sums.slope).mul_add(tile[r][v], shift);
-                sum = add_scaled_exp2(sum, exponent.max(LOWEST_EXPONENT));
+    fn split<S: Simd, const V: usize>(&self, t: [Vector<S>; V], rounding: f32, row: usize, first_strip: usize) -> [[Vector<S>; V]; 2] {
+        let mut rounded = each!(V, |v| t[v] + rounding);
+        let rest = each!(V, |v| t[v] - (rounded[v] - rounding));
+        let (simd, first) = (t[0].simd, first_strip * LANES);
+        let own = self.own_position.map_or(usize::MAX, |position| position.wrapping_add(row).wrapping_sub(first));
+        if own < V * LANES || self.points.count < first + V * LANES {
+            let (own, count) = (own.min(V * LANES) as f32, (self.points.count - first) as f32);
+            rounded = each!(V, |v| {
+                let lanes = Line::LANE_NUMBERS.load(simd) + (v * LANES) as f32;
+                (lanes.simd_lt(count) & lanes.simd_ne(own)).select(rounded[v], splat(simd, 0.0))
             });
-            sums.partial[row].store(sum);
+        }
+        [rounded, rest]
+    }
+}
+
+/// Σ 2^`rest` × `powers`. Adding a tile's terms together first keeps the rounding of long sums small.
+#[inline(always)]
+fn sum_terms<S: Simd, const V: usize>(rest: [Vector<S>; V], powers: [Vector<S>; V]) -> Vector<S> {
+    let factors = scaled_exp2_each(rest);
+    let mut sum = factors[0] * powers[0];
+    for v in 1..V {
+        sum = factors[v].mul_add(powers[v], sum);
+    }
+    sum
+}
+
+struct BroadTile<'a>(Visit<'a>, &'a Broad);
+
+impl Tile for BroadTile<'_> {
+    #[inline(always)]
+    fn run<S: Simd, const R: usize, const V: usize>(&mut self, simd: S, first_row: usize, first_strip: usize) {
+        let (visit, broad) = (&mut self.0, self.1);
+        let listed = &visit.listed[first_row..][..R];
+        let tile = Operands::<R, V>::new(visit.rows, |r| usize::from(listed[r]), visit.points, first_strip).sum::<S, Product>(simd);
+        unroll!(R, [0 1 2 3 4 5], |r| {
+            let (row, dots) = (usize::from(listed[r]), tile[r]);
+            let fractions = each!(V, |v| splat(simd, broad.residue) / (dots[v] + broad.pole));
+            let quadratics = each!(V, |v| (dots[v] + broad.square).mul_add(dots[v], broad.linear));
+            let t = each!(V, |v| quadratics[v].mul_add(dots[v], fractions[v]));
+            let [rounded, rest] = visit.split(t, broad.rounding, row, first_strip);
+            let sum = &mut visit.partials[row].sum;
+            sum.store(sum.load(simd) + sum_terms(rest, each!(V, |v| Vector::from_bits(rounded[v].to_bits() << 23))));
+        });
+    }
+}
+
+/// Each lane keeps its sum relative to its own largest term, which takes no branch at any bandwidth.
+struct NarrowTile<'a>(Visit<'a>, &'a Shape, &'a [f32; 7]);
+
+impl Tile for NarrowTile<'_> {
+    #[inline(always)]
+    fn run<S: Simd, const R: usize, const V: usize>(&mut self, simd: S, first_row: usize, first_strip: usize) {
+        let (visit, metric, slope) = (&mut self.0, self.1.metric, self.2);
+        let listed = &visit.listed[first_row..][..R];
+        let operands = Operands::<R, V>::new(visit.rows, |r| usize::from(listed[r]), visit.points, first_strip);
+        let mut tile = metric.squared_chords(simd, &operands);
+        if metric.angles != Angles::Orthant {
+            tile = metric.fold(simd, &operands, tile);
+        }
+        unroll!(R, [0 1 2 3 4 5], |r| {
+            let (row, slopes) = (usize::from(listed[r]), horner_each(tile[r], slope));
+            let [rounded, rest] = visit.split(each!(V, |v| slopes[v] * tile[r][v]), DEEP_ROUNDING, row, first_strip);
+            let Partial { sum, top } = &mut visit.partials[row];
+            let (old_top, mut new_top) = (top.load(simd), rounded[0]);
+            for v in 1..V {
+                new_top = new_top.max(rounded[v]);
+            }
+            new_top = new_top.max(old_top);
+            let lowered = new_top - ROUNDING;
+            let terms = sum_terms(rest, each!(V, |v| power_of_two(rounded[v], lowered)));
+            sum.store(sum.load(simd).mul_add(power_of_two(old_top, lowered), terms));
+            top.store(new_top);
         });
     }
 }
