@@ -4,7 +4,12 @@
 
 mod auto;
 mod boost;
+mod cases;
+#[cfg(feature = "cli")]
+mod command;
 mod kernels;
 mod mixtures;
+mod model_file;
+mod properties;
 mod reference;
 mod support;
