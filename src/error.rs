@@ -133,9 +133,16 @@ macro_rules! ensure {
     ($condition:expr, $kind:ident, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::error::error!($kind, $($message)+));
+            return Err($crate::error::cold(|| $crate::error::error!($kind, $($message)+)));
         }
     };
 }
 
 pub(crate) use {ensure, error};
+
+/// Keeps the making of a message out of line, so that the check before it stays small enough to inline.
+#[cold]
+#[inline(never)]
+pub(crate) fn cold(make: impl FnOnce() -> Error) -> Error {
+    make()
+}

@@ -29,6 +29,7 @@ pub const MAX_CANDIDATES: usize = 65_536;
 /// The nearest nodes that a generated filter can reach.
 pub const MAX_NEIGHBOURS: usize = 128;
 
+#[inline]
 pub(crate) fn check(count: usize, limit: usize, what: &str) -> Result<()> {
     ensure!(count <= limit, LimitExceeded, "{count} {what} is past the limit of {limit}");
     Ok(())

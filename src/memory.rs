@@ -7,6 +7,7 @@ fn exhausted<T>(len: usize) -> Error {
 }
 
 /// Makes room for `len` elements in all.
+#[inline]
 pub(crate) fn reserve<T>(vector: &mut Vec<T>, len: usize) -> Result<()> {
     vector.try_reserve_exact(len.saturating_sub(vector.len())).map_err(|_| exhausted::<T>(len))
 }

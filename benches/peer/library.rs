@@ -69,13 +69,29 @@ functions! {
 impl Peer {
     /// Must run before any other thread starts. Also gives the name of the kernels that OpenBLAS chose.
     pub fn build() -> (Self, String) {
-        let (object, library) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join("peer.o"), Path::new(env!("CARGO_TARGET_TMPDIR")).join("libpeer.so"));
+        let (object, library) = (
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join("peer.o"),
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join("libpeer.so"),
+        );
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/peer/peer.cpp");
         let width = if cfg!(target_arch = "x86_64") { "-mprefer-vector-width=512" } else { "-O3" };
-        let run = |command: &mut Command| assert!(command.status().is_ok_and(|status| status.success()), "the peer needs g++ and libopenblas-dev");
-        run(Command::new("g++").args(["-std=c++17", "-O3", "-march=native", width, "-ffast-math", "-fopenmp", "-fPIC", "-c"]).arg(source).arg("-o").arg(&object));
+        let run = |command: &mut Command| {
+            assert!(
+                command.status().is_ok_and(|status| status.success()),
+                "the peer needs g++ and libopenblas-dev"
+            )
+        };
+        run(Command::new("g++")
+            .args(["-std=c++17", "-O3", "-march=native", width, "-ffast-math", "-fopenmp", "-fPIC", "-c"])
+            .arg(source)
+            .arg("-o")
+            .arg(&object));
         // Linked without -ffast-math, which would switch denormals off for arcmix too.
-        run(Command::new("g++").args(["-shared", "-fopenmp"]).arg(object).args(["-lopenblas", "-lm", "-o"]).arg(&library));
+        run(Command::new("g++")
+            .args(["-shared", "-fopenmp"])
+            .arg(object)
+            .args(["-lopenblas", "-lm", "-o"])
+            .arg(&library));
         // SAFETY: no other thread runs yet, and the library's constructors are OpenBLAS's and OpenMP's.
         unsafe {
             // OpenBLAS must choose its own kernels, and OpenMP's threads must not spin through our turn.
@@ -109,11 +125,23 @@ impl PeerModel {
     pub fn new(model: &Model) -> Self {
         let (bytes, description) = (model.to_bytes().unwrap(), model.description());
         let file = SafeTensors::deserialize(&bytes).unwrap();
-        let used = (0..description.members.len()).filter(|&member| description.members[member].used).collect();
-        let mut peer = Self { used, method: description.method, densities: Vec::new(), auto: None, floats: Vec::new(), ends: Vec::new() };
+        let used =
+            (0..description.members.len()).filter(|&member| description.members[member].used).collect();
+        let mut peer = Self {
+            used,
+            method: description.method,
+            densities: Vec::new(),
+            auto: None,
+            floats: Vec::new(),
+            ends: Vec::new(),
+        };
         match description.method {
             Method::Auto => peer.read_auto(&file, description.classes),
-            _ => peer.used.clone().into_iter().for_each(|member| peer.read_density(&file, member, description.members[member].weight)),
+            _ => peer
+                .used
+                .clone()
+                .into_iter()
+                .for_each(|member| peer.read_density(&file, member, description.members[member].weight)),
         }
         peer
     }
@@ -127,12 +155,20 @@ impl PeerModel {
         let name = |array: &str| format!("density.{member}.{array}");
         let prior: Vec<f32> = array(file, "mixture.prior");
         let offset = |(log, share): (f64, &f32)| ((alpha * f64::from(*share)).ln() - log) as f32;
-        let ends = array::<u32>(file, &name("sizes")).into_iter().scan(0, |end, size| Some(std::mem::replace(end, *end + size) + size));
+        let ends = array::<u32>(file, &name("sizes"))
+            .into_iter()
+            .scan(0, |end, size| Some(std::mem::replace(end, *end + size) + size));
         self.ends.push(ends.collect());
         let density = Density {
             points: self.keep(transposed(&array(file, &name("points")), prior.len())),
-            scales: self.keep(array(file, &name("widths")).iter().map(|width: &f64| (0.5 / (width * width)) as f32).collect()),
-            offsets: self.keep(array(file, &name("log_normalisers")).into_iter().zip(&prior).map(offset).collect()),
+            scales: self.keep(
+                array(file, &name("widths"))
+                    .iter()
+                    .map(|width: &f64| (0.5 / (width * width)) as f32)
+                    .collect(),
+            ),
+            offsets: self
+                .keep(array(file, &name("log_normalisers")).into_iter().zip(&prior).map(offset).collect()),
             ends: self.ends.last().unwrap().as_ptr(),
         };
         self.densities.push(density);
@@ -141,9 +177,19 @@ impl PeerModel {
     fn read_auto(&mut self, file: &SafeTensors, classes: usize) {
         let (get, width) = (|name: &str| array::<f32>(file, name), self.used.len() * classes);
         let (skills, landmarks) = (get("kernel.skills"), get("kernel.landmarks"));
-        let gains: Vec<f32> = skills.iter().zip(get("kernel.typical")).map(|(skill, typical)| skill / typical / skills.iter().sum::<f32>()).collect();
-        let gained = |power: i32, factor: f32| (0..landmarks.len()).map(|cell| factor * gains[cell % width / classes] * landmarks[cell].powi(power)).collect::<Vec<_>>();
-        let (count, by_input) = (landmarks.len() / width, |values: Vec<f32>| if values.is_empty() { values } else { transposed(&values, values.len() / classes) });
+        let gains: Vec<f32> = skills
+            .iter()
+            .zip(get("kernel.typical"))
+            .map(|(skill, typical)| skill / typical / skills.iter().sum::<f32>())
+            .collect();
+        let gained = |power: i32, factor: f32| {
+            (0..landmarks.len())
+                .map(|cell| factor * gains[cell % width / classes] * landmarks[cell].powi(power))
+                .collect::<Vec<_>>()
+        };
+        let (count, by_input) = (landmarks.len() / width, |values: Vec<f32>| {
+            if values.is_empty() { values } else { transposed(&values, values.len() / classes) }
+        });
         let arrays = [
             get("pool.weights"),
             get("pool.bias"),
@@ -155,8 +201,10 @@ impl PeerModel {
             gained(2, 1.0).chunks(width).map(|squares| squares.iter().sum()).collect(),
             by_input(get("kernel.coefficients")),
         ];
-        let (sharpness, trust) = (get("kernel.sharpness").first().copied().unwrap_or(0.0), get("pool.trust")[0]);
-        self.auto = Some(Auto { arrays: arrays.map(|values| self.keep(values)), landmarks: count, sharpness, trust });
+        let (sharpness, trust) =
+            (get("kernel.sharpness").first().copied().unwrap_or(0.0), get("pool.trust")[0]);
+        self.auto =
+            Some(Auto { arrays: arrays.map(|values| self.keep(values)), landmarks: count, sharpness, trust });
     }
 
     /// # Safety

@@ -45,20 +45,32 @@ pub struct Cell {
 
 impl Cell {
     fn heading(title: &str, first: &str) {
-        println!("\n## {title}\n\n| {first} | rows | arcmix | peer | ratio | share of peak | our error | peer's error |\n|---|---|---|---|---|---|---|---|");
+        println!(
+            "\n## {title}\n\n| {first} | rows | arcmix | peer | ratio | share of peak | our error | peer's error |\n|---|---|---|---|---|---|---|---|"
+        );
     }
 
     fn print(&self, first: impl std::fmt::Display) {
         let ([ours, peer], dash) = (self.seconds, || "-".to_owned());
         let share = self.at_peak.map_or_else(dash, |least| format!("{:.0}%", 100.0 * least / ours));
-        let errors = self.errors.map_or("- | -".into(), |[ours, peer]| format!("{ours:.0e} | {peer:.0e}").replace("NaN", "-"));
-        println!("| {first} | {} | {} | {} | {:.2} | {share} | {errors} |", self.rows, readable(ours), readable(peer), peer / ours);
+        let errors = self
+            .errors
+            .map_or("- | -".into(), |[ours, peer]| format!("{ours:.0e} | {peer:.0e}").replace("NaN", "-"));
+        println!(
+            "| {first} | {} | {} | {} | {:.2} | {share} | {errors} |",
+            self.rows,
+            readable(ours),
+            readable(peer),
+            peer / ours
+        );
     }
 }
 
 /// Members with this many classes: `STORED` fit rows, and test rows.
 fn members(columns: usize) -> (Set, Set) {
-    let real = [(2, "civilcomments_9bert"), (10, "fashion_20cnn"), (100, "cifar100_3cnn")].into_iter().find(|(width, _)| *width == columns);
+    let real = [(2, "civilcomments_9bert"), (10, "fashion_20cnn"), (100, "cifar100_3cnn")]
+        .into_iter()
+        .find(|(width, _)| *width == columns);
     match real.filter(|(_, name)| data::reference_file(name).exists()) {
         Some((_, name)) => (Set::reference(name, "fit").select(0..STORED), Set::reference(name, "test")),
         None => Set::synthetic(1, 3, 2 * STORED, columns).split(STORED),
@@ -85,7 +97,12 @@ fn main() {
     ]);
     let bytes = 4.0 * big.len() as f64;
     drop((big, other));
-    let bench = Bench { peer, multiply_adds: 192e6 / arithmetic, bytes_read: bytes / reading, bytes_written: bytes / writing };
+    let bench = Bench {
+        peer,
+        multiply_adds: 192e6 / arithmetic,
+        bytes_read: bytes / reading,
+        bytes_written: bytes / writing,
+    };
     println!(
         "arcmix on {}, OpenBLAS on {blas_core}, {} data. One core: {:.0} G multiply-adds/s, reads {:.0} GB/s, writes {:.0} GB/s.",
         arcmix::Context::new(1).unwrap().instruction_set().name(),
@@ -115,7 +132,9 @@ fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
     let names = sections.map(|(name, _)| name);
     assert!(wanted.iter().all(|word| names.contains(&word.as_str())), "the sections are {names:?}");
-    for (_, section) in sections.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
+    for (_, section) in
+        sections.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    {
         section(&bench);
     }
 }

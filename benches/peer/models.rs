@@ -44,12 +44,26 @@ impl Subject {
         let used: Vec<_> = self.peer.used.iter().map(|&member| members[member].data).collect();
         let are_logits = (self.rust.description().members[0].kind == Kind::Logits).into();
         let (rows, element, scale, threads) = (first.rows, first.element, first.scale, threads as i32);
-        let batch = library::Batch { members: used.as_ptr(), count: used.len(), rows, classes, element, are_logits, scale, threads };
+        let batch = library::Batch {
+            members: used.as_ptr(),
+            count: used.len(),
+            rows,
+            classes,
+            element,
+            are_logits,
+            scale,
+            threads,
+        };
         let (mut ours, mut theirs) = (vec![0.0; rows * classes], vec![0.0; rows * classes]);
-        let seconds = race([&mut || c.predict_into(&self.c, rows, members, &mut ours, &mut []).unwrap(), &mut || unsafe {
-            self.peer.predict(&bench.peer, &batch, &mut theirs)
-        }]);
-        let difference = ours.iter().zip(&theirs).map(|(ours, theirs)| f64::from((ours - theirs).abs())).fold(0.0, f64::max);
+        let seconds = race([
+            &mut || c.predict_into(&self.c, rows, members, &mut ours, &mut []).unwrap(),
+            &mut || unsafe { self.peer.predict(&bench.peer, &batch, &mut theirs) },
+        ]);
+        let difference = ours
+            .iter()
+            .zip(&theirs)
+            .map(|(ours, theirs)| f64::from((ours - theirs).abs()))
+            .fold(0.0, f64::max);
         Cell { rows, seconds, errors: Some([f64::NAN, difference]), at_peak: None }
     }
 }
@@ -62,13 +76,21 @@ pub fn grid(bench: &Bench, method: Method) {
         let mut sizes = ROWS.map(|rows| subject.capped(rows)).to_vec();
         sizes.dedup();
         for rows in sizes {
-            subject.contest(bench, &c_api::matrices(&repeated(&test, rows)), 1).print(format!("{columns} ({})", subject.peer.used.len()));
+            subject
+                .contest(bench, &c_api::matrices(&repeated(&test, rows)), 1)
+                .print(format!("{columns} ({})", subject.peer.used.len()));
         }
     }
 }
 
 fn stored_as<T: bytemuck::Pod>(set: &Set, narrow: impl Fn(f32) -> T) -> Vec<Vec<u8>> {
-    set.members.iter().map(|member| bytemuck::cast_slice(&member.values.iter().map(|&value| narrow(value)).collect::<Vec<_>>()).to_vec()).collect()
+    set.members
+        .iter()
+        .map(|member| {
+            bytemuck::cast_slice(&member.values.iter().map(|&value| narrow(value)).collect::<Vec<_>>())
+                .to_vec()
+        })
+        .collect()
 }
 
 pub fn element_types(bench: &Bench) {
@@ -76,7 +98,10 @@ pub fn element_types(bench: &Bench) {
     let (fit, test) = members(10);
     for method in METHODS {
         let subject = Subject::fit(method, &fit);
-        let test = repeated(&test, subject.capped(10_000).min(if method == Method::Kde { 2000 } else { usize::MAX }));
+        let test = repeated(
+            &test,
+            subject.capped(10_000).min(if method == Method::Kde { 2000 } else { usize::MAX }),
+        );
         let types = [
             ("f32", ARCMIX_F32, stored_as(&test, |value| value)),
             ("f64", ARCMIX_F64, stored_as(&test, f64::from)),
@@ -86,8 +111,14 @@ pub fn element_types(bench: &Bench) {
             ("u8", ARCMIX_U8, stored_as(&test, |value| (value * 4.0 + 128.0) as u8)),
         ];
         for (name, element, members) in types {
-            let view = |bytes: &Vec<u8>| arcmix_matrix { rows: test.rows(), scale: 0.25, ..dense(bytes, element, 10) };
-            subject.contest(bench, &members.iter().map(view).collect::<Vec<_>>(), 1).print(format!("{}, {name}", method.name()));
+            let view = |bytes: &Vec<u8>| arcmix_matrix {
+                rows: test.rows(),
+                scale: 0.25,
+                ..dense(bytes, element, 10)
+            };
+            subject
+                .contest(bench, &members.iter().map(view).collect::<Vec<_>>(), 1)
+                .print(format!("{}, {name}", method.name()));
         }
     }
 }
@@ -97,23 +128,41 @@ pub fn threads(bench: &Bench) {
     let subjects = METHODS.map(|method| Subject::fit(method, &fit));
     Cell::heading("Predict at 10 classes, on two threads", "method");
     for (method, subject) in METHODS.iter().zip(&subjects) {
-        subject.contest(bench, &c_api::matrices(&repeated(&test, subject.capped(100_000))), 2).print(method.name());
+        subject
+            .contest(bench, &c_api::matrices(&repeated(&test, subject.capped(100_000))), 2)
+            .print(method.name());
     }
-    println!("\n## Our predict at 10 classes, by rows and threads\n\n| method | rows | one thread | per row | two threads | speed-up |\n|---|---|---|---|---|---|");
+    println!(
+        "\n## Our predict at 10 classes, by rows and threads\n\n| method | rows | one thread | per row | two threads | speed-up |\n|---|---|---|---|---|---|"
+    );
     for (method, subject) in METHODS.iter().zip(&subjects) {
         for rows in [1, 32, 100, 300, 1000, 3000, 10_000, 100_000] {
             let (set, [one, two]) = (repeated(&test, rows), [1, 2].map(C::new));
-            let (members, mut results) = (c_api::matrices(&set), [vec![0.0; rows * 10], vec![0.0; rows * 10]]);
+            let (members, mut results) =
+                (c_api::matrices(&set), [vec![0.0; rows * 10], vec![0.0; rows * 10]]);
             let [first, second] = &mut results;
-            let predict = |c: &C, result: &mut [f32]| c.predict_into(&subject.c, rows, &members, result, &mut []).unwrap();
+            let predict = |c: &C, result: &mut [f32]| {
+                c.predict_into(&subject.c, rows, &members, result, &mut []).unwrap()
+            };
             let [one, two] = race([&mut || predict(&one, first), &mut || predict(&two, second)]);
-            println!("| {} | {rows} | {} | {} | {} | {:.2} |", method.name(), readable(one), readable(one / rows as f64), readable(two), one / two);
+            println!(
+                "| {} | {rows} | {} | {} | {} | {:.2} |",
+                method.name(),
+                readable(one),
+                readable(one / rows as f64),
+                readable(two),
+                one / two
+            );
         }
     }
 }
 
 pub fn run_command(folder: &std::path::Path, words: &str) {
-    let output = Command::new(env!("CARGO_BIN_EXE_arcmix")).current_dir(folder).args(words.split_whitespace()).output().unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_arcmix"))
+        .current_dir(folder)
+        .args(words.split_whitespace())
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
@@ -121,24 +170,38 @@ pub fn interfaces(_: &Bench) {
     let (fit, test) = members(10);
     let (subjects, folder) = (METHODS.map(|method| Subject::fit(method, &fit)), tempfile::tempdir().unwrap());
     let (c, mut context) = (C::new(1), Context::new(1).unwrap());
-    println!("\n## Predict at 10 classes on one thread, by interface\n\n| method | rows | C | Rust | the whole command |\n|---|---|---|---|---|");
+    println!(
+        "\n## Predict at 10 classes on one thread, by interface\n\n| method | rows | C | Rust | the whole command |\n|---|---|---|---|---|"
+    );
     for rows in [1, 1000, 100_000] {
         let set = repeated(&test, rows);
         let values: Vec<f32> = set.members.iter().flat_map(|member| member.values.clone()).collect();
         write_npy(&folder.path().join("x.npy"), &[set.members.len(), rows, 10], &values);
         for (method, subject) in METHODS.iter().zip(&subjects) {
             subject.rust.save(folder.path().join("model")).unwrap();
-            let (c_members, matrices, mut first, mut second) = (c_api::matrices(&set), set.matrices(), vec![0.0; rows * 10], vec![0.0; rows * 10]);
+            let (c_members, matrices, mut first, mut second) =
+                (c_api::matrices(&set), set.matrices(), vec![0.0; rows * 10], vec![0.0; rows * 10]);
             let times = race([
                 &mut || c.predict_into(&subject.c, rows, &c_members, &mut first, &mut []).unwrap(),
-                &mut || subject.rust.predict(&mut context, &Batch::new(rows, &matrices), Outputs::new().probabilities(&mut second)).unwrap(),
+                &mut || {
+                    subject
+                        .rust
+                        .predict(
+                            &mut context,
+                            &Batch::new(rows, &matrices),
+                            Outputs::new().probabilities(&mut second),
+                        )
+                        .unwrap()
+                },
                 &mut || run_command(folder.path(), "predict model -o p.npy x.npy --threads 1"),
             ]);
             println!("| {} | {rows} | {} |", method.name(), times.map(readable).join(" | "));
         }
     }
 
-    println!("\n## Latency of one row through C, over 10,000 different rows\n\n| method | used members | median | 99th percentile |\n|---|---|---|---|");
+    println!(
+        "\n## Latency of one row through C, over 10,000 different rows\n\n| method | used members | median | 99th percentile |\n|---|---|---|---|"
+    );
     let rows: Vec<Set> = (0..10_000).map(|row| test.select([row % test.rows()])).collect();
     for (method, subject) in METHODS.iter().zip(&subjects) {
         let latency = |row: &Set| {
@@ -149,15 +212,24 @@ pub fn interfaces(_: &Bench) {
         };
         let mut times: Vec<f64> = rows.iter().map(latency).collect();
         times.sort_by(f64::total_cmp);
-        println!("| {} | {} | {} | {} |", method.name(), subject.peer.used.len(), readable(median(times.clone())), readable(times[times.len() * 99 / 100]));
+        println!(
+            "| {} | {} | {} | {} |",
+            method.name(),
+            subject.peer.used.len(),
+            readable(median(times.clone())),
+            readable(times[times.len() * 99 / 100])
+        );
     }
 }
 
 pub fn fits(_: &Bench) {
-    println!("\n## Fits on 5,000 rows through C, on two threads\n\n| classes | members | gaussian | kde | auto |\n|---|---|---|---|---|");
+    println!(
+        "\n## Fits on 5,000 rows through C, on two threads\n\n| classes | members | gaussian | kde | auto |\n|---|---|---|---|---|"
+    );
     for columns in COLUMNS {
         let (c, (fit, _)) = (C::new(2), members(columns));
-        let times = METHODS.map(|method| median((0..3).map(|_| once(|| drop(c.fit(method, &fit).unwrap()))).collect()));
+        let times = METHODS
+            .map(|method| median((0..3).map(|_| once(|| drop(c.fit(method, &fit).unwrap()))).collect()));
         println!("| {columns} | {} | {} |", fit.members.len(), times.map(readable).join(" | "));
     }
 }

@@ -37,6 +37,10 @@ pub fn race<const N: usize>(mut jobs: [&mut dyn FnMut(); N]) -> [f64; N] {
 }
 
 pub fn readable(seconds: f64) -> String {
-    let (value, unit) = [(1.0, "s"), (1e3, "ms"), (1e6, "µs")].into_iter().map(|(per, unit)| (seconds * per, unit)).find(|(value, _)| *value >= 1.0).unwrap_or((seconds * 1e9, "ns"));
+    let (value, unit) = [(1.0, "s"), (1e3, "ms"), (1e6, "µs")]
+        .into_iter()
+        .map(|(per, unit)| (seconds * per, unit))
+        .find(|(value, _)| *value >= 1.0)
+        .unwrap_or((seconds * 1e9, "ns"));
     format!("{value:.*} {unit}", if value < 10.0 { 2 } else { usize::from(value < 100.0) })
 }

@@ -97,7 +97,8 @@ impl<'a> FitData<'a> {
         let (first, rows) = (&self.members[0], self.members[0].values.rows());
         if let Some(odd) = self.members.iter().position(|member| member.values.rows() != rows) {
             let (own, first) = (self.members[odd].shape(), first.shape());
-            let error = error!(ShapeMismatch, "its shape is {own}, but member 0 is {first}; their rows must agree");
+            let error =
+                error!(ShapeMismatch, "its shape is {own}, but member 0 is {first}; their rows must agree");
             return Err(error.in_member(odd));
         }
         limits::check(rows, limits::MAX_FIT_ROWS, "rows")?;
@@ -136,16 +137,22 @@ impl<'a> FitData<'a> {
 
     /// The number of classes that the members' widths and the option agree on, if any of them gives one.
     fn stated_classes(&self) -> Result<Option<usize>> {
-        let mut stated = self.classes.map(|classes| (classes, format!("the number of classes is stated as {classes}")));
+        let mut stated =
+            self.classes.map(|classes| (classes, format!("the number of classes is stated as {classes}")));
         for (index, member) in
             self.members.iter().enumerate().filter(|(_, member)| member.kind.scores_classes())
         {
             let classes = member.kind.point_columns(member.values.columns());
-            let (expected, source) =
-                stated.get_or_insert_with(|| (classes, format!("member {index} is {} and scores {classes}", member.shape())));
+            let (expected, source) = stated.get_or_insert_with(|| {
+                (classes, format!("member {index} is {} and scores {classes}", member.shape()))
+            });
             if classes != *expected {
-                return Err(error!(ShapeMismatch, "it is {} and scores {classes} classes, but {source}", member.shape())
-                    .in_member(index));
+                return Err(error!(
+                    ShapeMismatch,
+                    "it is {} and scores {classes} classes, but {source}",
+                    member.shape()
+                )
+                .in_member(index));
             }
         }
         Ok(stated.map(|(classes, _)| classes))

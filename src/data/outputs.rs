@@ -2,7 +2,7 @@
 
 use crate::error::{Result, ensure};
 use crate::simd::grid::Grid;
-use crate::simd::{Line, floats, floats_mut};
+use crate::simd::{Line, floats_mut};
 
 /// How one row was answered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, bytemuck::Pod, bytemuck::Zeroable)]
@@ -70,6 +70,12 @@ impl<'a> Outputs<'a> {
 
     setters!(probabilities: f32, labels: i32, novelty: f32, log_densities: f32, member_log_densities: f32, status: RowStatus);
 
+    #[inline]
+    pub(crate) fn wants_densities(&self) -> bool {
+        self.log_densities.is_some() || self.member_log_densities.is_some()
+    }
+
+    #[inline]
     pub(crate) fn into_buffers(self) -> Buffers<'a> {
         (
             self.probabilities,
@@ -81,12 +87,15 @@ impl<'a> Outputs<'a> {
         )
     }
 
+    #[inline]
     pub(crate) fn from_buffers(buffers: Buffers<'a>) -> Self {
         let (probabilities, labels, novelty, log_densities, member_log_densities, status) = buffers;
         Self { probabilities, labels, novelty, log_densities, member_log_densities, status }
     }
 
+    #[inline]
     pub(crate) fn check(&self, rows: usize, members: usize, classes: usize) -> Result<()> {
+        #[inline(always)]
         fn check<T>(name: &str, buffer: &Buffer<T>, rows: usize, per_row: usize) -> Result<()> {
             let Some(len) = buffer.as_deref().map(<[T]>::len) else { return Ok(()) };
             let fits = rows.checked_mul(per_row) == Some(len);
@@ -110,7 +119,10 @@ impl<'a> Outputs<'a> {
         statuses: &[RowStatus],
         prior: &[f32],
     ) {
-        for (row, _) in statuses.iter().enumerate().filter(|(_, status)| **status != RowStatus::ANSWERED) {
+        // This test vectorises, and a search does not.
+        let searched =
+            if statuses.iter().fold(0, |any, status| any | status.0) == 0 { &[] } else { statuses };
+        for (row, _) in searched.iter().enumerate().filter(|(_, status)| **status != RowStatus::ANSWERED) {
             for (class, &share) in prior.iter().enumerate() {
                 floats_mut(probabilities)[grid.index(row, class)] = share;
             }
@@ -118,9 +130,8 @@ impl<'a> Outputs<'a> {
         if let Some(target) = &mut self.probabilities {
             grid.unpack(probabilities, target, grid.columns);
         }
-        for (row, label) in self.labels.iter_mut().flat_map(|labels| labels.iter_mut().enumerate()) {
-            let cells = floats(probabilities)[grid.index(row, 0)..].iter().step_by(grid.index(0, 1));
-            *label = crate::metrics::first_largest(cells.take(grid.columns).copied()).0 as i32;
+        if let Some(target) = &mut self.labels {
+            grid.first_largest(probabilities, target);
         }
         if let Some(target) = &mut self.status {
             target.copy_from_slice(statuses);

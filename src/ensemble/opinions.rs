@@ -111,7 +111,7 @@ pub(super) fn centred_logs(level: Level, grid: Grid, lines: &mut [Line]) {
             // Logs are taken relative to the floor, so that zeros, and so padding, add nothing to the mean.
             let mut sum = splat(simd, 0.0);
             for line in strip.iter_mut() {
-                let log = math::ln(line.load(simd).mul_add(1.0 / LOG_FLOOR, 1.0));
+                let log = math::ln_positive(line.load(simd).mul_add(1.0 / LOG_FLOOR, 1.0));
                 sum += log;
                 line.store(log);
             }

@@ -98,11 +98,14 @@ impl<'a> Reader<'a> {
                 (self.states[row], self.all_present) = (RowState::ABSENT, false);
             }
         }
-        let (embedding, grid) = (Embedding::from(source.kind), Grid::new(order, matrix.rows(), source.columns));
+        let (embedding, grid) =
+            (Embedding::from(source.kind), Grid::new(order, matrix.rows(), source.columns));
         self.all_present &= !self.embedder.embed(level, embedding, &matrix, grid, self.states);
         let is_complete = self.all_present;
         if is_complete && !self.has_complete_member {
-            self.statuses.iter_mut().for_each(|status| *status = if *status == RowStatus::INVALID { *status } else { RowStatus::ANSWERED });
+            self.statuses.iter_mut().for_each(|status| {
+                *status = if *status == RowStatus::INVALID { *status } else { RowStatus::ANSWERED }
+            });
             self.has_complete_member = true;
         } else if !is_complete {
             for (row, (status, state)) in self.statuses.iter_mut().zip(&*self.states).enumerate() {

@@ -69,24 +69,25 @@ pub struct arcmix_matrix {
 }
 
 impl arcmix_matrix {
-    #[inline]
+    #[inline(always)]
     fn element_type(&self) -> Result<ElementType> {
         use ElementType::*;
         let step = Quantization { scale: self.scale, zero_point: self.zero_point };
-        let table = [
-            (ARCMIX_F32, F32),
-            (ARCMIX_F64, F64),
-            (ARCMIX_F16, F16),
-            (ARCMIX_BF16, Bf16),
-            (ARCMIX_I8, I8(step)),
-            (ARCMIX_U8, U8(step)),
-        ];
-        choice("element", self.element, &table)
+        // A match, since a predict call looks one up for every member.
+        match self.element {
+            ARCMIX_F32 => Ok(F32),
+            ARCMIX_F64 => Ok(F64),
+            ARCMIX_F16 => Ok(F16),
+            ARCMIX_BF16 => Ok(Bf16),
+            ARCMIX_I8 => Ok(I8(step)),
+            ARCMIX_U8 => Ok(U8(step)),
+            unknown => choice("element", unknown, &[]),
+        }
     }
 
     /// # Safety
     /// Every cell must be readable for `'a`, unless `data` is NULL.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn view<'a>(&self) -> Result<Matrix<'a>> {
         ensure!(self.reserved == [0; 3], InvalidArgument, "the matrix's reserved fields are not zero");
         ensure!(!self.data.is_null() || self.rows == 0, InvalidArgument, "the matrix's data is NULL");

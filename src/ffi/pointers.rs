@@ -16,11 +16,13 @@ fn check<T>(name: &str, pointer: *const T, len: usize) -> Result<()> {
     Ok(())
 }
 
+#[inline]
 pub(super) fn product(name: &str, rows: usize, per_row: usize) -> Result<usize> {
     rows.checked_mul(per_row)
         .ok_or_else(|| error!(InvalidArgument, "the size of {name}, {rows} x {per_row}, overflows"))
 }
 
+#[inline]
 pub(super) unsafe fn object<'a, T>(name: &str, pointer: *const T) -> Result<&'a T> {
     check(name, pointer, 1)?;
     // SAFETY: it is not NULL, so it is valid.
@@ -28,6 +30,7 @@ pub(super) unsafe fn object<'a, T>(name: &str, pointer: *const T) -> Result<&'a 
 }
 
 /// An empty array may be NULL.
+#[inline]
 pub(super) unsafe fn array<'a, T>(name: &str, pointer: *const T, len: usize) -> Result<&'a [T]> {
     if len == 0 {
         return Ok(&[]);
@@ -37,6 +40,7 @@ pub(super) unsafe fn array<'a, T>(name: &str, pointer: *const T, len: usize) -> 
     Ok(unsafe { std::slice::from_raw_parts(pointer, len) })
 }
 
+#[inline]
 pub(super) unsafe fn optional_array<'a, T>(
     name: &str,
     pointer: *const T,
@@ -47,6 +51,7 @@ pub(super) unsafe fn optional_array<'a, T>(
 }
 
 /// The first `needed` values of a buffer that holds `capacity`.
+#[inline]
 pub(super) unsafe fn buffer<'a, T: bytemuck::Pod>(
     name: &str,
     pointer: *mut T,

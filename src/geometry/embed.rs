@@ -26,6 +26,7 @@ pub(crate) enum Embedding {
 }
 
 impl From<Kind> for Embedding {
+    #[inline(always)]
     fn from(kind: Kind) -> Self {
         match kind {
             Kind::Probs => Self::Probs,
@@ -36,14 +37,47 @@ impl From<Kind> for Embedding {
 }
 
 impl Embedding {
+    #[inline(always)]
     pub(super) fn is_binary_score(self, matrix: &Matrix) -> bool {
         matrix.columns() == 1 && matches!(self, Self::Probs | Self::Logits)
+    }
+
+    /// The rows as dense f32: the matrix's own memory if it is that, or else a copy in `converted`, which needs
+    /// room for a column more.
+    #[inline(always)]
+    fn dense_rows<'a>(self, level: Level, matrix: &Matrix<'a>, converted: &'a mut [f32]) -> &'a [u8] {
+        match matrix.dense_f32() {
+            Some(bytes) if !self.is_binary_score(matrix) => bytes,
+            _ => bytemuck::cast_slice(convert(level, self, matrix, converted)),
+        }
+    }
+
+    /// Embeds a matrix of one row and at most sixteen columns. Returns whether the row has a point.
+    #[inline(always)]
+    pub fn embed_row<S: Simd>(
+        self,
+        simd: S,
+        matrix: &Matrix,
+        converted: &mut [f32; LANES + 1],
+        point: &mut Line,
+    ) -> bool {
+        let grid = Grid::new(Order::ColumnsInLanes, 1, (self.point_columns(matrix) - 1) % LANES + 1);
+        let (source, strip) = (self.dense_rows(simd.level(), matrix, converted), std::slice::from_mut(point));
+        grid.pack(simd, source, if self == Self::Logits { f32::NEG_INFINITY } else { 0.0 }, &mut [], strip);
+        let verdict = match self {
+            Self::Probs => embed_probabilities(simd, grid, strip, sum_tolerance(matrix)),
+            Self::Logits => embed_logits(simd, grid, strip),
+            Self::Features => embed_features(simd, grid, strip),
+            Self::Unit => embed_unit_vectors(simd, grid, strip),
+        };
+        verdict.good.all_true()
     }
 
     fn takes_zeros_as_absent(self, matrix: &Matrix) -> bool {
         self == Self::Features || (self == Self::Probs && matrix.element_type().quantization().is_some())
     }
 
+    #[inline(always)]
     pub fn point_columns(self, matrix: &Matrix) -> usize {
         if self.is_binary_score(matrix) { 2 } else { matrix.columns() }
     }
@@ -69,32 +103,41 @@ impl RowState {
 /// The buffers that rows are embedded in.
 pub(crate) struct Embedder<'a> {
     pub points: &'a mut [Line],
-    staging: &'a mut [f32],
+    converted: &'a mut [f32],
+    staging: &'a mut [Line],
 }
 
 impl<'a> Embedder<'a> {
     #[inline]
     pub fn take(rows: usize, point_columns: usize, scratch: &mut Scratch<'a>) -> Result<Self> {
         let lines = Grid::new(Order::RowsInLanes, rows, point_columns).capacity();
-        Ok(Self { points: scratch.take(lines)?, staging: scratch.take(rows * (point_columns + 1))? })
+        Ok(Self {
+            points: scratch.take(lines)?,
+            converted: scratch.take(rows * (point_columns + 1))?,
+            staging: scratch.take(point_columns.max(64))?,
+        })
     }
 
     /// Embeds all rows of `matrix` into `self.points`, as `grid`. Rows that `states` has as present become
     /// absent or rejected if they have no point. Returns whether any did.
     #[inline]
-    pub fn embed(&mut self, level: Level, embedding: Embedding, matrix: &Matrix, grid: Grid, states: &mut [RowState]) -> bool {
-        let source = match matrix.dense_f32() {
-            Some(bytes) if matrix.columns() == grid.columns => bytes,
-            _ => bytemuck::cast_slice(stage(level, embedding, matrix, self.staging)),
-        };
-        let points = &mut *self.points;
+    pub fn embed(
+        &mut self,
+        level: Level,
+        embedding: Embedding,
+        matrix: &Matrix,
+        grid: Grid,
+        states: &mut [RowState],
+    ) -> bool {
+        let source = embedding.dense_rows(level, matrix, self.converted);
+        let (points, staging) = (&mut *self.points, &mut *self.staging);
         // A macro, so that each embedding is compiled on its own, with nothing in its loop to choose.
         macro_rules! each_strip {
             ($padding:expr, |$simd:ident, $grid:ident, $strip:ident| $embed:expr) => {
                 dispatch!(level, $simd => {
                     let $grid = grid;
                     specialize!($grid => {
-                        $grid.pack($simd, source, $padding, points);
+                        $grid.pack($simd, source, $padding, staging, points);
                         let mut has_lost_rows = false;
                         for index in 0..$grid.strips() {
                             let $strip = $grid.strip_mut(points, index);
@@ -114,7 +157,9 @@ impl<'a> Embedder<'a> {
                 let tolerance = sum_tolerance(matrix);
                 each_strip!(0.0, |simd, grid, strip| embed_probabilities(simd, grid, strip, tolerance))
             }
-            Embedding::Logits => each_strip!(f32::NEG_INFINITY, |simd, grid, strip| embed_logits(simd, grid, strip)),
+            Embedding::Logits => {
+                each_strip!(f32::NEG_INFINITY, |simd, grid, strip| embed_logits(simd, grid, strip))
+            }
             Embedding::Features | Embedding::Unit => each_strip!(0.0, |simd, grid, strip| match embedding {
                 Embedding::Features => embed_features(simd, grid, strip),
                 _ => embed_unit_vectors(simd, grid, strip),
@@ -142,9 +187,9 @@ fn drop_rows(strip: &mut [Line], good: u64, absent: u64, states: &mut [RowState]
 
 /// Converts any matrix to dense rows of f32, with two columns for a binary classifier's score.
 #[inline(never)]
-fn stage<'a>(level: Level, embedding: Embedding, matrix: &Matrix, staging: &'a mut [f32]) -> &'a [f32] {
+fn convert<'a>(level: Level, embedding: Embedding, matrix: &Matrix, buffer: &'a mut [f32]) -> &'a [f32] {
     let columns = embedding.point_columns(matrix);
-    let (target, scores) = staging.split_at_mut(matrix.rows() * columns);
+    let (target, scores) = buffer.split_at_mut(matrix.rows() * columns);
     let is_binary_score = embedding.is_binary_score(matrix);
     dispatch!(level, _simd => {
         if matrix.element_type() == ElementType::F64 && (is_binary_score || matches!(embedding, Embedding::Logits | Embedding::Features)) {
@@ -228,13 +273,15 @@ fn embed_logits<S: Simd>(simd: S, grid: Grid, strip: &mut [Line]) -> Verdict<S> 
     for line in strip.iter() {
         top = top.max(line.load(simd));
     }
-    let (top, mut squares) = (grid.row_max(top), splat(simd, 0.0));
+    let (top, mut squares, mut logs) = (grid.row_max(top), splat(simd, 0.0), splat(simd, 0.0));
     for line in strip.iter_mut() {
-        let root = exp2_above((line.load(simd) - top) * (std::f32::consts::LOG2_E / 2.0), LEAST_COORDINATE_LOG2);
-        squares = root.mul_add(root, squares);
+        let log = line.load(simd) - top;
+        let root = exp2_above(log * (std::f32::consts::LOG2_E / 2.0), LEAST_COORDINATE_LOG2);
+        (squares, logs) = (root.mul_add(root, squares), logs + log);
         line.store(root);
     }
-    normalize(simd, strip, grid.row_sum(squares))
+    // The exponential hides a NaN, which the sum of the logs keeps.
+    normalize(simd, strip, grid.row_sum(logs.is_nan().select(logs, squares)))
 }
 
 #[inline(always)]

@@ -14,6 +14,9 @@ fn check_vector(name: &str, vector: &[f64], len: usize) -> Result<()> {
         "{name} has {} values, and the result has {len}",
         vector.len()
     );
+    if vector.iter().fold(true, |all, value| all & value.is_finite()) {
+        return Ok(());
+    }
     match vector.iter().position(|value| !value.is_finite()) {
         Some(column) => Err(error!(InvalidData, "{name} holds {}", vector[column]).in_column(column)),
         None => Ok(()),
@@ -31,13 +34,14 @@ pub(crate) fn check_point(name: &str, point: &[f64], len: usize) -> Result<f64> 
 
 /// Replaces `vector` with the point reached from the unit vector `x` along `factor` times its tangent part.
 pub(super) fn follow(x: &[f64], vector: &mut [f64], factor: f64) -> Result<()> {
-    let (length, radial) = (norm(x), dot(x, vector) / dot(x, x));
+    let square = dot(x, x);
+    let radial = dot(x, vector) / square;
     vector.iter_mut().zip(x).for_each(|(value, x)| *value = (*value - radial * x) * factor);
     let distance = norm(vector);
     ensure!(distance.is_finite(), InvalidData, "the step is too long to follow");
     let (sine, cosine) = distance.sin_cos();
-    let along = if distance > 0.0 { sine / distance } else { 0.0 };
-    vector.iter_mut().zip(x).for_each(|(value, x)| *value = cosine * x / length + along * *value);
+    let (along, kept) = (if distance > 0.0 { sine / distance } else { 0.0 }, cosine / square.sqrt());
+    vector.iter_mut().zip(x).for_each(|(value, x)| *value = kept * x + along * *value);
     normalize(vector);
     Ok(())
 }

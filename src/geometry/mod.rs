@@ -8,6 +8,8 @@ pub(crate) mod points;
 mod principal_axis;
 mod rejection;
 
+use wide::f64x4;
+
 pub use maps::{exp_map, geodesic, log_map, riemannian_step};
 pub use mean::MeanEstimator;
 pub use point_set::PointSet;
@@ -70,7 +72,12 @@ impl Kind {
 }
 
 pub(crate) fn dot(x: &[f64], y: &[f64]) -> f64 {
-    x.iter().zip(y).map(|(x, y)| x * y).sum()
+    // Four sums, which do not wait on each other.
+    let len = x.len().min(y.len());
+    let ((x_quads, x_rest), (y_quads, y_rest)) = (x[..len].as_chunks::<4>(), y[..len].as_chunks::<4>());
+    let quads = x_quads.iter().zip(y_quads).map(|(x, y)| f64x4::from_array(*x) * f64x4::from_array(*y));
+    let rest: f64 = x_rest.iter().zip(y_rest).map(|(x, y)| x * y).sum();
+    quads.fold(f64x4::ZERO, |sum, quad| sum + quad).reduce_add() + rest
 }
 
 fn norm(x: &[f64]) -> f64 {
@@ -78,6 +85,6 @@ fn norm(x: &[f64]) -> f64 {
 }
 
 fn normalize(x: &mut [f64]) {
-    let length = norm(x);
-    x.iter_mut().for_each(|value| *value /= length);
+    let factor = norm(x).recip();
+    x.iter_mut().for_each(|value| *value *= factor);
 }

@@ -6,7 +6,9 @@ use std::f32::consts::PI;
 
 use super::dense::{self, Finish};
 use super::operands::{Pairing, Rows, Strips};
-use super::tile::{self, Operands, Product, Registers, SquaredDifference, SquaredSum, Tile, each_register, unroll};
+use super::tile::{
+    self, Operands, Product, Registers, SquaredDifference, SquaredSum, Tile, each_register, unroll,
+};
 use crate::simd::grid::{Grid, specialize};
 use crate::simd::math::{arc_each, squared_arc_each};
 use crate::simd::*;
@@ -130,32 +132,42 @@ fn squared_arc_of<S: Simd>(angles: Angles, direct: Vector<S>, opposite: Vector<S
 
 /// The squared arc length of every pair. With `by_dot_product`, a value can be a rounding error below zero.
 pub(crate) fn squared_arcs(level: Level, metric: Metric, pairing: Pairing, target: &mut [Line]) {
-    struct SquaredArcs<'a>(Metric, Pairing<'a>, &'a mut [Line]);
+    #[derive(Clone, Copy)]
+    struct SquaredArcs<'a>(Metric, Pairing<'a>);
 
     impl Tile for SquaredArcs<'_> {
+        type Cell = Line;
+
         #[inline(always)]
         fn run<S: Simd, const R: usize, const V: usize>(
-            &mut self,
+            &self,
             simd: S,
             first_row: usize,
             first_strip: usize,
+            target: &mut [Line],
         ) {
             let tile = self.0.squared_arcs(simd, &self.1.operands::<R, V>(first_row, first_strip));
-            self.1.store(tile, first_row, first_strip, self.2);
+            self.1.store(tile, first_row, first_strip, target);
         }
     }
 
-    let mut tile = SquaredArcs(metric, pairing, target);
-    dispatch!(level, simd => tile::sweep::<_, _, 6>(simd, pairing.rows.count, pairing.strips.strips(), &mut tile));
+    let tile = SquaredArcs(metric, pairing);
+    dispatch!(level, simd => tile::sweep::<_, _, 6>(simd, pairing.rows.count, pairing.strips.strips(), &tile, target));
 }
 
 /// The arc length of every pair, as dense rows.
 pub(crate) fn arcs(level: Level, angles: Angles, rows: Rows, points: Strips, target: &mut [f32]) {
+    #[derive(Clone, Copy)]
     struct Arcs(Angles);
 
     impl Finish for Arcs {
         #[inline(always)]
-        fn values<S: Simd, const R: usize, const V: usize>(&self, simd: S, operands: &Operands<R, V>, _: usize) -> Registers<S, R, V> {
+        fn values<S: Simd, const R: usize, const V: usize>(
+            &self,
+            simd: S,
+            operands: &Operands<R, V>,
+            _: usize,
+        ) -> Registers<S, R, V> {
             let mut tile = operands.sum::<S, SquaredDifference>(simd);
             if self.0 == Angles::Orthant {
                 unroll!(R, [0 1 2 3 4 5], |r| tile[r] = arc_each(tile[r]));
@@ -167,12 +179,19 @@ pub(crate) fn arcs(level: Level, angles: Angles, rows: Rows, points: Strips, tar
         }
     }
 
-    dense::all_pairs(level, &Arcs(angles), rows, points, target);
+    dense::all_pairs(level, Arcs(angles), rows, points, target);
 }
 
 /// The arc length from each row of `left` to the same row of `right`.
 #[inline]
-pub(crate) fn paired_arcs(level: Level, angles: Angles, grid: Grid, left: &[Line], right: &[Line], target: &mut [f32]) {
+pub(crate) fn paired_arcs(
+    level: Level,
+    angles: Angles,
+    grid: Grid,
+    left: &[Line],
+    right: &[Line],
+    target: &mut [f32],
+) {
     dispatch!(level, simd => specialize!(grid => {
         for strip in 0..grid.strips() {
             let (left, right) = (grid.strip(left, strip), grid.strip(right, strip));
@@ -193,7 +212,8 @@ pub(crate) fn paired_arcs(level: Level, angles: Angles, grid: Grid, left: &[Line
 #[inline(always)]
 fn paired_sum<S: Simd, T: tile::Term>(simd: S, left: &[Line], right: &[Line]) -> Vector<S> {
     const RUN: usize = 16;
-    let ((left_runs, left_rest), (right_runs, right_rest)) = (left.as_chunks::<RUN>(), right.as_chunks::<RUN>());
+    let ((left_runs, left_rest), (right_runs, right_rest)) =
+        (left.as_chunks::<RUN>(), right.as_chunks::<RUN>());
     let mut total = paired_run::<S, T>(simd, left_rest, right_rest);
     for (left, right) in left_runs.iter().zip(right_runs) {
         total += paired_run::<S, T>(simd, left, right);

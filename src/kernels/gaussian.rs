@@ -44,10 +44,42 @@ impl Exponents {
 
     /// Fills `target`, a grid of the batch's rows × the means in the batch's order. Each mean's offset is added.
     #[inline]
-    pub fn evaluate(&self, level: Level, grid: Grid, batch: &[Line], means: &TwoSided, offsets: &[Line], target: &mut [Line]) {
+    pub fn evaluate(
+        &self,
+        level: Level,
+        grid: Grid,
+        batch: &[Line],
+        means: &TwoSided,
+        offsets: &[Line],
+        target: &mut [Line],
+    ) {
         let pairing = Pairing::of(grid, batch, means);
-        let mut tile = GridTile { exponents: self, offsets, order: grid.order, pairing, target };
-        dispatch!(level, simd => tile::sweep::<_, _, 6>(simd, pairing.rows.count, pairing.strips.strips(), &mut tile));
+        let tile = self.tile(grid.order, pairing, offsets);
+        dispatch!(level, simd => tile::sweep::<_, _, 6>(simd, pairing.rows.count, pairing.strips.strips(), &tile, target));
+    }
+
+    /// As [`Self::evaluate`], for one row and at most sixteen means.
+    #[inline(always)]
+    pub fn evaluate_row<S: Simd>(
+        &self,
+        simd: S,
+        row: &[f32],
+        means: &TwoSided,
+        offsets: &[Line],
+        target: &mut Line,
+    ) {
+        let pairing = Pairing::row_major(Rows::one(row), means.strips());
+        self.tile(Order::ColumnsInLanes, pairing, offsets).run::<S, 1, 1>(
+            simd,
+            0,
+            0,
+            std::slice::from_mut(target),
+        );
+    }
+
+    #[inline(always)]
+    fn tile<'a>(&'a self, order: Order, pairing: Pairing<'a>, offsets: &'a [Line]) -> GridTile<'a> {
+        GridTile { metric: self.metric, slopes: &self.slopes, offsets, order, pairing }
     }
 
     /// Fills `target` with a dense row of exponents for each of `rows`.
@@ -56,35 +88,51 @@ impl Exponents {
     }
 }
 
-impl Finish for Exponents {
+impl Finish for &Exponents {
     #[inline(always)]
-    fn values<S: Simd, const R: usize, const V: usize>(&self, simd: S, operands: &Operands<R, V>, first_strip: usize) -> Registers<S, R, V> {
+    fn values<S: Simd, const R: usize, const V: usize>(
+        &self,
+        simd: S,
+        operands: &Operands<R, V>,
+        first_strip: usize,
+    ) -> Registers<S, R, V> {
         let (mut tile, slopes) = (self.metric.squared_arcs(simd, operands), &self.slopes[first_strip..][..V]);
         each_register!(R, V, |r, v| tile[r][v] *= slopes[v].load(simd));
         tile
     }
 }
 
+#[derive(Clone, Copy)]
 struct GridTile<'a> {
-    exponents: &'a Exponents,
+    metric: Metric,
+    slopes: &'a [Line],
     offsets: &'a [Line],
     order: Order,
     pairing: Pairing<'a>,
-    target: &'a mut [Line],
 }
 
 impl Tile for GridTile<'_> {
+    type Cell = Line;
+
     #[inline(always)]
-    fn run<S: Simd, const R: usize, const V: usize>(&mut self, simd: S, first_row: usize, first_strip: usize) {
-        let Exponents { metric, slopes } = self.exponents;
+    fn run<S: Simd, const R: usize, const V: usize>(
+        &self,
+        simd: S,
+        first_row: usize,
+        first_strip: usize,
+        target: &mut [Line],
+    ) {
+        let Self { metric, slopes, .. } = *self;
         let mut tile = metric.squared_arcs(simd, &self.pairing.operands::<R, V>(first_row, first_strip));
         if self.order == Order::RowsInLanes {
-            let (slopes, offsets) = (&floats(slopes)[first_row..][..R], &floats(self.offsets)[first_row..][..R]);
+            let (slopes, offsets) =
+                (&floats(slopes)[first_row..][..R], &floats(self.offsets)[first_row..][..R]);
             each_register!(R, V, |r, v| tile[r][v] = tile[r][v].mul_add(slopes[r], offsets[r]));
         } else {
             let (slopes, offsets) = (&slopes[first_strip..][..V], &self.offsets[first_strip..][..V]);
-            each_register!(R, V, |r, v| tile[r][v] = tile[r][v].mul_add(slopes[v].load(simd), offsets[v].load(simd)));
+            each_register!(R, V, |r, v| tile[r][v] =
+                tile[r][v].mul_add(slopes[v].load(simd), offsets[v].load(simd)));
         }
-        self.pairing.store(tile, first_row, first_strip, self.target);
+        self.pairing.store(tile, first_row, first_strip, target);
     }
 }

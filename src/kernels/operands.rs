@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::tile::{Operands, Registers, each_register};
+use super::tile::{Operands, Registers, unroll};
 use crate::error::Result;
 use crate::memory;
 use crate::simd::grid::{Grid, Order};
@@ -22,6 +22,11 @@ impl<'a> Rows<'a> {
         Self { values, stride: columns, columns, count: values.len() / columns }
     }
 
+    #[inline(always)]
+    pub fn one(values: &'a [f32]) -> Self {
+        Self { values, stride: 0, columns: values.len(), count: 1 }
+    }
+
     /// The rows of a grid in [`Order::ColumnsInLanes`].
     #[inline]
     pub fn of_grid(grid: Grid, lines: &'a [Line]) -> Self {
@@ -36,7 +41,12 @@ impl<'a> Rows<'a> {
 
     #[inline(always)]
     pub fn row(&self, index: usize) -> &'a [f32] {
-        &self.values[index * self.stride..][..self.columns]
+        self.start_of_row(index, self.columns)
+    }
+
+    #[inline(always)]
+    pub fn start_of_row(&self, index: usize, columns: usize) -> &'a [f32] {
+        &self.values[index * self.stride..][..columns]
     }
 
     pub fn iter(self) -> impl ExactSizeIterator<Item = &'a [f32]> + Clone {
@@ -61,7 +71,8 @@ impl<'a> Rows<'a> {
         let mut lines = memory::zeroed(grid.lines())?;
         if self.stride == self.columns {
             let values = bytemuck::cast_slice(&self.values[..self.count * self.columns]);
-            dispatch!(Level::baseline(), simd => grid.pack(simd, values, 0.0, &mut lines));
+            let mut staging = memory::zeroed(lines.len().min(self.columns.max(64)))?;
+            dispatch!(Level::baseline(), simd => grid.pack(simd, values, 0.0, &mut staging, &mut lines));
         } else {
             self.iter().enumerate().for_each(|(row, values)| grid.pack_row(&mut lines, row, values));
         }
@@ -165,7 +176,7 @@ impl TwoSided {
 }
 
 /// Which operand of a tile a batch is, and where the results go: `row_step` lines on for the next broadcast
-/// row, and `strip_step` for the next strip.
+/// row, and `strip_step` for the next strip. One of the two is 1.
 #[derive(Clone, Copy)]
 pub(crate) struct Pairing<'a> {
     pub rows: Rows<'a>,
@@ -176,15 +187,35 @@ pub(crate) struct Pairing<'a> {
 
 impl<'a> Pairing<'a> {
     #[inline(always)]
-    pub fn operands<const R: usize, const V: usize>(&self, first_row: usize, first_strip: usize) -> Operands<'a, R, V> {
+    pub fn operands<const R: usize, const V: usize>(
+        &self,
+        first_row: usize,
+        first_strip: usize,
+    ) -> Operands<'a, R, V> {
         Operands::new(self.rows, |r| first_row + r, self.strips, first_strip)
     }
 
     /// Puts a tile's results in their places.
     #[inline(always)]
-    pub fn store<S: Simd, const R: usize, const V: usize>(&self, tile: Registers<S, R, V>, first_row: usize, first_strip: usize, target: &mut [Line]) {
+    pub fn store<S: Simd, const R: usize, const V: usize>(
+        &self,
+        tile: Registers<S, R, V>,
+        first_row: usize,
+        first_strip: usize,
+        target: &mut [Line],
+    ) {
         let target = &mut target[first_row * self.row_step + first_strip * self.strip_step..];
-        each_register!(R, V, |r, v| target[r * self.row_step + v * self.strip_step].store(tile[r][v]));
+        if self.row_step == 1 {
+            unroll!(V, [0 1 2 3], |v| {
+                let lines = &mut target[v * self.strip_step..][..R];
+                unroll!(R, [0 1 2 3 4 5], |r| lines[r].store(tile[r][v]));
+            });
+        } else {
+            unroll!(R, [0 1 2 3 4 5], |r| {
+                let lines = &mut target[r * self.row_step..][..V];
+                unroll!(V, [0 1 2 3], |v| lines[v].store(tile[r][v]));
+            });
+        }
     }
 
     /// Results as a grid of `rows` × points in [`Order::ColumnsInLanes`].

@@ -4,29 +4,39 @@ use super::operands::Pairing;
 use super::tile::{self, Product, Tile, each_register};
 use crate::simd::*;
 
-/// Adds the dot product of every pair to `target`. The strips may be narrower than the rows.
-pub(crate) fn add_products(level: Level, pairing: Pairing, target: &mut [Line]) {
-    struct Products<'a>(Pairing<'a>, &'a mut [Line]);
+#[derive(Clone, Copy)]
+struct Products<'a> {
+    pairing: Pairing<'a>,
+    adds: bool,
+}
 
-    impl Tile for Products<'_> {
-        #[inline(always)]
-        fn run<S: Simd, const R: usize, const V: usize>(
-            &mut self,
-            simd: S,
-            first_row: usize,
-            first_strip: usize,
-        ) {
-            let Pairing { row_step, strip_step, .. } = self.0;
-            let tile =
-                self.0.operands::<R, V>(first_row, first_strip).sum::<S, Product>(simd);
-            let target = &mut self.1[first_row * row_step + first_strip * strip_step..];
-            each_register!(R, V, |r, v| {
-                let line = &mut target[r * row_step + v * strip_step];
-                line.store(line.load(simd) + tile[r][v]);
-            });
+impl Tile for Products<'_> {
+    type Cell = Line;
+
+    #[inline(always)]
+    fn run<S: Simd, const R: usize, const V: usize>(
+        &self,
+        simd: S,
+        first_row: usize,
+        first_strip: usize,
+        target: &mut [Line],
+    ) {
+        let mut tile = self.pairing.operands::<R, V>(first_row, first_strip).sum::<S, Product>(simd);
+        if self.adds {
+            let Pairing { row_step, strip_step, .. } = self.pairing;
+            let before = &target[first_row * row_step + first_strip * strip_step..];
+            each_register!(R, V, |r, v| tile[r][v] += before[r * row_step + v * strip_step].load(simd));
         }
+        self.pairing.store(tile, first_row, first_strip, target);
     }
+}
 
-    let mut tile = Products(pairing, target);
-    dispatch!(level, simd => tile::sweep::<_, _, 6>(simd, pairing.rows.count, pairing.strips.strips(), &mut tile));
+/// Writes the dot product of every pair, or `adds` it to `target`. The strips may be narrower than the rows.
+pub(crate) fn products(level: Level, pairing: Pairing, adds: bool, target: &mut [Line]) {
+    let tile = Products { pairing, adds };
+    dispatch!(level, simd => tile::sweep::<_, _, 6>(simd, pairing.rows.count, pairing.strips.strips(), &tile, target));
+}
+
+pub(crate) fn add_products(level: Level, pairing: Pairing, target: &mut [Line]) {
+    products(level, pairing, true, target);
 }

@@ -1,9 +1,11 @@
 //! Sums of exponentials that stay in logs.
 
+use std::f32::consts::LOG2_E;
+
 use crate::context::Scratch;
 use crate::error::Result;
 use crate::simd::grid::{Grid, specialize};
-use crate::simd::math::{exp, ln};
+use crate::simd::math::{SCALED_EXP2_OFFSET, add_scaled_exp2, exp, exp2_above, ln_scaled};
 use crate::simd::*;
 
 /// Stands for ln 0 where -inf would turn into NaN.
@@ -47,7 +49,7 @@ pub(crate) fn scale_strip<S: Simd>(simd: S, strip: &mut [Line], factor: Vector<S
 /// Running sums of exponentials, cell by cell, each relative to the largest term of its row so far.
 pub(crate) struct RowSums<'a> {
     grid: Grid,
-    /// A line per strip.
+    /// A line per strip, in base 2.
     tops: &'a mut [Line],
     relative: &'a mut [Line],
     is_empty: bool,
@@ -57,37 +59,24 @@ impl<'a> RowSums<'a> {
     /// Takes room for `grid` in either order.
     #[inline]
     pub fn take(grid: Grid, scratch: &mut Scratch<'a>) -> Result<Self> {
-        Ok(Self { grid, tops: scratch.take(grid.rows)?, relative: scratch.take(grid.capacity())?, is_empty: true })
+        Ok(Self {
+            grid,
+            tops: scratch.take(grid.rows)?,
+            relative: scratch.take(grid.capacity())?,
+            is_empty: true,
+        })
     }
 
     /// Adds the exponentials of `count` grids of terms, whose padding must be -inf.
     #[inline]
     pub fn add(&mut self, level: Level, terms: &[Line], count: usize) {
         let (grid, is_empty) = (self.grid, std::mem::take(&mut self.is_empty));
+        let (tops, relative) = (&mut *self.tops, &mut *self.relative);
         dispatch!(level, simd => specialize!(grid => {
             for strip in 0..grid.strips() {
-                let terms_of = |index: usize| grid.strip(terms, index * grid.strips() + strip);
-                let old_top = if is_empty { splat(simd, LOG_ZERO) } else { self.tops[strip].load(simd) };
-                let mut top = old_top;
-                for index in 0..count {
-                    top = top.max(lane_max(simd, terms_of(index)));
-                }
-                let (top, sums) = (grid.row_max(top), grid.strip_mut(self.relative, strip));
-                self.tops[strip].store(top);
-                if is_empty {
-                    sums.iter_mut().for_each(|sum| sum.store(splat(simd, 0.0)));
-                } else {
-                    // Sums that would turn denormal are dropped first.
-                    let (factor, least) = (exp(old_top - top), exp((top - old_top).min(160.0) - 79.0));
-                    for sum in sums.iter_mut() {
-                        sum.store(sum.load(simd).simd_gt(least).select(sum.load(simd), splat(simd, 0.0)) * factor);
-                    }
-                }
-                for index in 0..count {
-                    for (sum, term) in sums.iter_mut().zip(terms_of(index)) {
-                        sum.store(sum.load(simd) + exp(term.load(simd) - top));
-                    }
-                }
+                let terms = (0..count).map(|index| grid.strip(terms, index * grid.strips() + strip));
+                let old_top = (!is_empty).then(|| tops[strip]);
+                tops[strip].store(add_strips(simd, grid, terms, old_top, grid.strip_mut(relative, strip)));
             }
         }));
     }
@@ -95,24 +84,67 @@ impl<'a> RowSums<'a> {
     /// The log of the sum in one line of one strip; -inf if it is under e^-80 of the row's largest term.
     #[inline(always)]
     pub fn log_sum<S: Simd>(&self, simd: S, strip: usize, line: usize) -> Vector<S> {
-        self.tops[strip].load(simd) + ln(self.grid.strip(self.relative, strip)[line].load(simd))
+        ln_scaled(
+            self.grid.strip(self.relative, strip)[line].load(simd),
+            self.tops[strip].load(simd) - SCALED_EXP2_OFFSET,
+        )
     }
 
     /// Each sum's share of its row's total. A row with no term is all zeros.
     #[inline]
     pub fn into_shares(self, level: Level) -> &'a mut [Line] {
-        let grid = self.grid;
+        let Self { grid, relative, .. } = self;
         dispatch!(level, simd => specialize!(grid => {
             for strip in 0..grid.strips() {
-                let (sums, mut total) = (grid.strip_mut(self.relative, strip), splat(simd, 0.0));
-                for sum in sums.iter() {
-                    total += sum.load(simd);
-                }
-                scale_strip(simd, sums, grid.row_sum(total).max(0.5).recip());
+                share_out(simd, grid, grid.strip_mut(relative, strip));
             }
         }));
-        self.relative
+        relative
     }
+}
+
+/// Adds the exponentials of strips of terms to `sums`, which are relative to 2^`old_top` unless they are still
+/// to be started. Returns the power of two that they are now relative to.
+#[inline(always)]
+pub(crate) fn add_strips<'a, S: Simd>(
+    simd: S,
+    grid: Grid,
+    terms: impl Iterator<Item = &'a [Line]> + Clone,
+    old_top: Option<Line>,
+    sums: &mut [Line],
+) -> Vector<S> {
+    let mut top = splat(simd, LOG_ZERO);
+    for terms in terms.clone() {
+        top = top.max(lane_max(simd, terms));
+    }
+    top = grid.row_max(top) * LOG2_E;
+    if let Some(old_top) = old_top {
+        top = top.max(old_top.load(simd));
+        // Sums that would turn denormal are dropped first.
+        let fall = old_top.load(simd) - top;
+        let (factor, least) = (exp2_above(fall, -115.0), exp2_above((-fall).min(200.0) - 120.0, -125.0));
+        for sum in sums.iter_mut() {
+            sum.store(sum.load(simd).simd_gt(least).select(sum.load(simd), splat(simd, 0.0)) * factor);
+        }
+    } else {
+        sums.iter_mut().for_each(|sum| sum.store(splat(simd, 0.0)));
+    }
+    for terms in terms {
+        for (sum, term) in sums.iter_mut().zip(terms) {
+            sum.store(add_scaled_exp2(sum.load(simd), term.load(simd).mul_sub(LOG2_E, top)));
+        }
+    }
+    top
+}
+
+/// Divides each row by its total, which is 0 or else about 1 or more.
+#[inline(always)]
+pub(crate) fn share_out<S: Simd>(simd: S, grid: Grid, strip: &mut [Line]) {
+    let mut total = splat(simd, 0.0);
+    for sum in strip.iter() {
+        total += sum.load(simd);
+    }
+    scale_strip(simd, strip, grid.row_sum(total).max(0.5).recip());
 }
 
 /// Turns a grid of scores into probabilities, in place, and returns the summed log loss of the labels.

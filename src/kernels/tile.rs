@@ -1,8 +1,7 @@
 //! The register tile under every all-pairs kernel: R broadcast rows against V strips of sixteen points.
 
-use std::ops::Range;
-
 use super::operands::{Rows, Strips};
+use crate::simd::math::each;
 use crate::simd::*;
 
 /// Strips that a full tile spans.
@@ -15,33 +14,36 @@ pub(crate) type Registers<S, const R: usize, const V: usize> = [[Vector<S>; V]; 
 
 /// What one column adds to a pair's sum.
 pub(crate) trait Term {
-    fn add<S: Simd>(sum: Vector<S>, x: Vector<S>, y: Vector<S>) -> Vector<S>;
-}
+    /// The two values whose product it is.
+    fn factors<S: Simd>(x: Vector<S>, y: Vector<S>) -> [Vector<S>; 2];
 
-pub(crate) struct Product;
-pub(crate) struct SquaredDifference;
-pub(crate) struct SquaredSum;
+    #[inline(always)]
+    fn of<S: Simd>(x: Vector<S>, y: Vector<S>) -> Vector<S> {
+        let [left, right] = Self::factors(x, y);
+        left * right
+    }
 
-impl Term for Product {
     #[inline(always)]
     fn add<S: Simd>(sum: Vector<S>, x: Vector<S>, y: Vector<S>) -> Vector<S> {
-        x.mul_add(y, sum)
+        let [left, right] = Self::factors(x, y);
+        left.mul_add(right, sum)
     }
 }
 
-impl Term for SquaredDifference {
-    #[inline(always)]
-    fn add<S: Simd>(sum: Vector<S>, x: Vector<S>, y: Vector<S>) -> Vector<S> {
-        (x - y).mul_add(x - y, sum)
-    }
+macro_rules! terms {
+    ($($name:ident: |$x:ident, $y:ident| $factors:expr),+) => {$(
+        pub(crate) struct $name;
+
+        impl Term for $name {
+            #[inline(always)]
+            fn factors<S: Simd>($x: Vector<S>, $y: Vector<S>) -> [Vector<S>; 2] {
+                $factors
+            }
+        }
+    )+};
 }
 
-impl Term for SquaredSum {
-    #[inline(always)]
-    fn add<S: Simd>(sum: Vector<S>, x: Vector<S>, y: Vector<S>) -> Vector<S> {
-        (x + y).mul_add(x + y, sum)
-    }
-}
+terms!(Product: |x, y| [x, y], SquaredDifference: |x, y| [x - y; 2], SquaredSum: |x, y| [x + y; 2]);
 
 /// The operands of one tile, all of one length.
 #[derive(Clone, Copy)]
@@ -60,14 +62,8 @@ impl<'a, const R: usize, const V: usize> Operands<'a, R, V> {
     ) -> Self {
         // One width for both sides lets the compiler drop the bounds checks in the column loop.
         let columns = strips.columns;
-        let mut operands = Self { rows: [&[]; R], strips: [&[]; V] };
-        for r in 0..R {
-            operands.rows[r] = &rows.row(row_at(r))[..columns];
-        }
-        for v in 0..V {
-            operands.strips[v] = strips.strip(first_strip + v);
-        }
-        operands
+        let strips = each!(V, |v| strips.strip(first_strip + v));
+        Self { rows: each!(R, |r| rows.start_of_row(row_at(r), columns)), strips }
     }
 
     /// Σ over the columns of `T`, for every pair.
@@ -90,11 +86,29 @@ impl<'a, const R: usize, const V: usize> Operands<'a, R, V> {
     #[inline(always)]
     fn sum_run<S: Simd, T: Term>(&self, simd: S, first: usize, end: usize) -> Registers<S, R, V> {
         let mut sums = [[splat(simd, 0.0); V]; R];
-        for column in first..end {
-            let mut points = [splat(simd, 0.0); V];
-            for v in 0..V {
-                points[v] = self.strips[v][column].load(simd);
+        if const { R * V == 1 } {
+            // One sum would wait on itself at every column.
+            let (row, strip) = (&self.rows[0][first..end], &self.strips[0][first..end]);
+            let ((row_runs, row_rest), (strip_runs, strip_rest)) =
+                (row.as_chunks::<4>(), strip.as_chunks::<4>());
+            let mut chains = [sums[0][0]; 4];
+            for (values, lines) in row_runs.iter().zip(strip_runs) {
+                chains = each!(4, |chain| T::add(
+                    chains[chain],
+                    splat(simd, values[chain]),
+                    lines[chain].load(simd)
+                ));
             }
+            for (&value, line) in row_rest.iter().zip(strip_rest) {
+                sums[0][0] = T::add(sums[0][0], splat(simd, value), line.load(simd));
+            }
+            sums[0][0] += (chains[0] + chains[1]) + (chains[2] + chains[3]);
+            return sums;
+        }
+        let points = each!(V, |v| self.strips[v][first].load(simd));
+        each_register!(R, V, |r, v| sums[r][v] = T::of(splat(simd, self.rows[r][first]), points[v]));
+        for column in first + 1..end {
+            let points = each!(V, |v| self.strips[v][column].load(simd));
             each_register!(R, V, |r, v| sums[r][v] =
                 T::add(sums[r][v], splat(simd, self.rows[r][column]), points[v]));
         }
@@ -133,67 +147,98 @@ pub(crate) fn load<S: Simd, const R: usize, const V: usize>(
     registers
 }
 
-/// A kernel's work on one tile.
-pub(crate) trait Tile {
-    fn run<S: Simd, const R: usize, const V: usize>(&mut self, simd: S, first_row: usize, first_strip: usize);
+/// A kernel's work on one tile. It is copied, so that the compiler knows that writing results cannot change it.
+pub(crate) trait Tile: Copy {
+    type Cell;
+
+    fn run<S: Simd, const R: usize, const V: usize>(
+        &self,
+        simd: S,
+        first_row: usize,
+        first_strip: usize,
+        target: &mut [Self::Cell],
+    );
 }
 
 /// Covers `rows` × `strips` with tiles of at most `R` rows. A few strips stay in cache while all rows pass.
 #[inline(always)]
-pub(crate) fn sweep<S: Simd, T: Tile, const R: usize>(simd: S, rows: usize, strips: usize, tile: &mut T) {
-    if (rows, strips) == (1, 1) {
-        // One narrow row is little more work than a call.
-        return tile.run::<S, 1, 1>(simd, 0, 0);
+pub(crate) fn sweep<S: Simd, T: Tile, const R: usize>(
+    simd: S,
+    rows: usize,
+    strips: usize,
+    tile: &T,
+    target: &mut [T::Cell],
+) {
+    // Runs as many whole tiles of one shape as fit, from `$row` on.
+    macro_rules! cover {
+        ($height:expr, $width:expr, $row:ident, $strips:expr) => {
+            let end = rows - (rows - $row) % $height;
+            if $row < end {
+                run_tiles::<S, T, { $height }, { $width }>(simd, [$row, end], $strips, tile, target);
+            }
+            $row = end;
+        };
     }
+    let is_one_register = const { S::f32s::LEN == LANES };
     let (mut strip, whole) = (0, strips - strips % TILE_STRIPS);
     // Where tiles of one height cover the rows, one call can take all the strips.
     let span = if rows == 1 || rows.is_multiple_of(R) { whole } else { TILE_STRIPS };
-    while strip < whole {
-        let (mut row, panel) = (0, strip..strip + span);
-        if const { S::f32s::LEN == LANES } {
-            row = sweep_rows::<S, T, R, TILE_STRIPS>(simd, row..rows, &panel, tile);
-            row = sweep_rows::<S, T, 2, TILE_STRIPS>(simd, row..rows, &panel, tile);
+    while strip < strips {
+        let (mut row, left) = (0, strips - strip);
+        let width = if left >= TILE_STRIPS {
+            span
+        } else if is_one_register {
+            left
         } else {
+            1
+        };
+        let panel = [strip, strip + width];
+        if const { S::f32s::LEN < LANES } {
             // A strip is several registers here, so one at a time fills them.
-            row = sweep_rows::<S, T, R, 1>(simd, row..rows, &panel, tile);
+            cover!(R, 1, row, panel);
+        } else if left >= TILE_STRIPS {
+            cover!(R, TILE_STRIPS, row, panel);
+            if const { R > 4 } {
+                cover!(4, TILE_STRIPS, row, panel);
+            }
+            cover!(2, TILE_STRIPS, row, panel);
+        } else if left == 3 {
+            cover!(R, 3, row, panel);
+        } else if left == 2 {
+            cover!(R, 2, row, panel);
+        } else {
+            cover!(R, 1, row, panel);
         }
-        sweep_rows::<S, T, 1, TILE_STRIPS>(simd, row..rows, &panel, tile);
-        strip += span;
+        if left >= TILE_STRIPS {
+            cover!(1, TILE_STRIPS, row, panel);
+        } else {
+            cover!(1, 1, row, panel);
+        }
+        debug_assert_eq!(row, rows);
+        strip += width;
     }
-    if const { S::f32s::LEN == LANES } && strip + 2 <= strips {
-        let row = sweep_rows::<S, T, R, 2>(simd, 0..rows, &(strip..strip + 2), tile);
-        sweep_rows::<S, T, 1, 2>(simd, row..rows, &(strip..strip + 2), tile);
-        strip += 2;
-    }
-    if strip < strips {
-        let row = sweep_rows::<S, T, R, 1>(simd, 0..rows, &(strip..strips), tile);
-        sweep_rows::<S, T, 1, 1>(simd, row..rows, &(strip..strips), tile);
-    }
-}
-
-/// Runs as many whole tiles as fit, and returns the first row left over.
-#[inline(always)]
-fn sweep_rows<S: Simd, T: Tile, const R: usize, const V: usize>(simd: S, rows: Range<usize>, strips: &Range<usize>, tile: &mut T) -> usize {
-    let end = rows.end - (rows.end - rows.start) % R;
-    if rows.start < end {
-        run_tiles::<S, T, R, V>(simd, rows.start..end, strips.clone(), tile);
-    }
-    end
 }
 
 /// One function per tile shape keeps each one's registers to itself, and compiles much faster.
 #[inline(never)]
-fn run_tiles<S: Simd, T: Tile, const R: usize, const V: usize>(simd: S, rows: Range<usize>, strips: Range<usize>, tile: &mut T) {
+fn run_tiles<S: Simd, T: Tile, const R: usize, const V: usize>(
+    simd: S,
+    rows: [usize; 2],
+    strips: [usize; 2],
+    tile: &T,
+    target: &mut [T::Cell],
+) {
     simd.vectorize(
         #[inline(always)]
         move || {
-            let (mut row, mut strip) = (rows.start, strips.start);
-            while strip < strips.end {
-                tile.run::<S, R, V>(simd, row, strip);
-                row += R;
-                if row == rows.end {
-                    (row, strip) = (rows.start, strip + V);
+            let (tile, mut strip) = (*tile, strips[0]);
+            while strip < strips[1] {
+                let mut row = rows[0];
+                while row < rows[1] {
+                    tile.run::<S, R, V>(simd, row, strip, target);
+                    row += R;
                 }
+                strip += V;
             }
         },
     );

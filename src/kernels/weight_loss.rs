@@ -40,15 +40,23 @@ impl LogDensities {
     pub fn new(labels: &[i32], members: usize, classes: usize) -> Result<Self> {
         let grid = Grid::new(Order::best_for(labels.len(), classes), labels.len(), classes);
         let page_strips = (PAGE_LINES / grid.strip_lines()).clamp(1, grid.strips().max(1));
-        let lines = (grid.strips().next_multiple_of(page_strips) * grid.strip_lines()).saturating_mul(members);
+        let lines =
+            (grid.strips().next_multiple_of(page_strips) * grid.strip_lines()).saturating_mul(members);
         let labels = padded(labels.iter().map(|&label| label as f32), -1.0)?;
-        Ok(Self(DensityTable { grid, page_strips, members, lines: memory::filled(lines, Line::splat(f32::NEG_INFINITY))?, labels }))
+        Ok(Self(DensityTable {
+            grid,
+            page_strips,
+            members,
+            lines: memory::filled(lines, Line::splat(f32::NEG_INFINITY))?,
+            labels,
+        }))
     }
 
     #[inline]
     pub fn set_row(&mut self, row: usize, member: usize, log_densities: impl Iterator<Item = f32>) {
         let grid = self.0.grid;
-        let (strip, lane) = if grid.order == Order::RowsInLanes { (row / LANES, row % LANES) } else { (row, 0) };
+        let (strip, lane) =
+            if grid.order == Order::RowsInLanes { (row / LANES, row % LANES) } else { (row, 0) };
         let cells = floats_mut(self.0.strip_mut(strip, member))[lane..].iter_mut().step_by(grid.index(0, 1));
         cells.zip(log_densities).for_each(|(cell, log_density)| *cell = log_density);
     }
@@ -103,7 +111,11 @@ impl DensityTable {
     /// The loss at α = w², and its gradient with respect to w.
     pub fn loss_and_gradient(&self, context: &mut Context, w: &[f64], gradient: &mut [f64]) -> Result<f64> {
         let (level, lines) = (context.level(), self.page_lines() * self.members);
-        let work = Work { items: self.pages(), chunk: TASK_LINES.div_ceil(lines).min(128), item_nanoseconds: 0.7 * lines as f64 };
+        let work = Work {
+            items: self.pages(),
+            chunk: TASK_LINES.div_ceil(lines).min(128),
+            item_nanoseconds: 0.7 * lines as f64,
+        };
         let mut partial = memory::filled(work.tasks() * (self.members + 1), 0.0f32)?;
         context.run(work.by_task(), &mut partial[..], |task, partial, mut scratch| {
             let (alphas, mixture) = (scratch.take(self.members)?, scratch.take(self.page_lines())?);
@@ -158,7 +170,8 @@ impl DensityTable {
                 }
             }
         });
-        let unanswered = probabilities.chunks_exact_mut(prior.len()).filter(|row| row.iter().all(|&p| p == 0.0));
+        let unanswered =
+            probabilities.chunks_exact_mut(prior.len()).filter(|row| row.iter().all(|&p| p == 0.0));
         unanswered.for_each(|row| row.copy_from_slice(prior));
         Ok(probabilities)
     }
@@ -177,7 +190,13 @@ fn mix<S: Simd>(simd: S, page: &[Line], alphas: &[f32], mixture: &mut [Line]) {
 }
 
 #[inline(always)]
-fn mix_run<S: Simd, const N: usize>(simd: S, page: &[Line], stride: usize, alphas: &[f32], mixture: &mut [Line; N]) {
+fn mix_run<S: Simd, const N: usize>(
+    simd: S,
+    page: &[Line],
+    stride: usize,
+    alphas: &[f32],
+    mixture: &mut [Line; N],
+) {
     let mut sums = [splat(simd, 0.0); N];
     for (member, &alpha) in alphas.iter().enumerate() {
         let lines = &page[member * stride..][..N];
@@ -212,7 +231,8 @@ fn differentiate<S: Simd>(simd: S, grid: Grid, label: Vector<S>, mixture: &mut [
     let pull = (stretch * chord_over_sine_squared).sqrt() * inverse_norm * factor * 2.0;
     let (on_right, on_wrong) = (-(pull * sine_squared), pull * cosine * inverse_norm);
     for (index, mixed) in mixture.iter_mut().enumerate() {
-        let slope = grid.column_numbers(simd, index).simd_eq(label).select(on_right, on_wrong * mixed.load(simd));
+        let slope =
+            grid.column_numbers(simd, index).simd_eq(label).select(on_right, on_wrong * mixed.load(simd));
         mixed.store(slope.abs().simd_gt(1e-17).select(slope, zero));
     }
     let unanswered = label.simd_ge(0.0).select(splat(simd, FRAC_PI_2 * FRAC_PI_2), zero);
@@ -232,7 +252,13 @@ fn add_gradient<S: Simd>(simd: S, page: &[Line], slopes: &[Line], sums: &mut [Li
 }
 
 #[inline(always)]
-fn add_members<S: Simd, const N: usize>(simd: S, page: &[Line], first: usize, slopes: &[Line], sums: &mut [Line; N]) {
+fn add_members<S: Simd, const N: usize>(
+    simd: S,
+    page: &[Line],
+    first: usize,
+    slopes: &[Line],
+    sums: &mut [Line; N],
+) {
     let members = each!(N, |member| &page[(first + member) * slopes.len()..][..slopes.len()]);
     let mut parts = [splat(simd, 0.0); N];
     for (line, slope) in slopes.iter().enumerate() {

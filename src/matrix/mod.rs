@@ -164,8 +164,15 @@ impl<'a> Matrix<'a> {
         strides: [isize; 2],
     ) -> Result<Self> {
         // Most views have short, positive strides and nothing to overflow, and a predict call checks many.
-        let is_plain = |axis: usize| (1..=limits::MAX_COLUMNS).contains(&shape[axis]) && (element.size() as isize..1 << 30).contains(&strides[axis]);
-        if !(cfg!(target_pointer_width = "64") && is_plain(0) && is_plain(1) && element.quantization().is_none()) {
+        let is_plain = |axis: usize| {
+            (1..=limits::MAX_COLUMNS).contains(&shape[axis])
+                && (element.size() as isize..1 << 30).contains(&strides[axis])
+        };
+        if !(cfg!(target_pointer_width = "64")
+            && is_plain(0)
+            && is_plain(1)
+            && element.quantization().is_none())
+        {
             element.check()?;
             Self::reach(element, shape, strides)?;
         }

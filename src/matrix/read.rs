@@ -32,14 +32,18 @@ impl<'a> Matrix<'a> {
     /// The matrix's own bytes, if they are f32 rows without a gap.
     #[inline(always)]
     pub(crate) fn dense_f32(&self) -> Option<&'a [u8]> {
-        let is_dense = matches!(self.element, ElementType::F32) && self.rows > 0 && self.is_one_run(size_of::<f32>());
+        let is_dense =
+            matches!(self.element, ElementType::F32) && self.rows > 0 && self.is_one_run(size_of::<f32>());
         // SAFETY: the cells follow each other without a gap, and each is readable for `'a`.
-        is_dense.then(|| unsafe { std::slice::from_raw_parts(self.first, self.rows * self.columns * size_of::<f32>()) })
+        is_dense.then(|| unsafe {
+            std::slice::from_raw_parts(self.first, self.rows * self.columns * size_of::<f32>())
+        })
     }
 
     #[inline(always)]
     fn is_one_run(&self, size: usize) -> bool {
-        (self.strides[1] == size as isize || self.columns == 1) && (self.strides[0] == (size * self.columns) as isize || self.rows == 1)
+        (self.strides[1] == size as isize || self.columns == 1)
+            && (self.strides[0] == (size * self.columns) as isize || self.rows == 1)
     }
 
     /// One cell, exactly. For error messages and the rare rows that need f64.

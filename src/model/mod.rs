@@ -81,9 +81,8 @@ impl Model {
         let Description { method, classes, ref members, .. } = self.description;
         batch.check(members)?;
         outputs.check(batch.rows(), members.len(), classes)?;
-        let wants_densities = outputs.log_densities.is_some() || outputs.member_log_densities.is_some();
         ensure!(
-            method.is_mixture() || !wants_densities,
+            method.is_mixture() || !outputs.wants_densities(),
             InvalidArgument,
             "only gaussian and kde models have log-densities, and this one is {}",
             method.name()

@@ -198,6 +198,30 @@ impl Grid {
         }
     }
 
+    /// Writes the first column that holds each row's largest value.
+    pub fn first_largest(self, lines: &[Line], columns: &mut [i32]) {
+        for strip in 0..self.strips() {
+            let (lines, columns) = (self.strip(lines, strip), &mut columns[self.rows_of(strip)]);
+            if self.order == Order::ColumnsInLanes {
+                let values = &floats(lines)[..self.columns];
+                let larger = |top: usize, (column, &value): (usize, &f32)| {
+                    if value > values[top] { column } else { top }
+                };
+                columns[0] = values.iter().enumerate().fold(0, larger) as i32;
+                continue;
+            }
+            let (mut top, mut first) = (lines[0].0, [0; LANES]);
+            for (column, line) in (0..).zip(lines) {
+                first =
+                    std::array::from_fn(|lane| if line.0[lane] > top[lane] { column } else { first[lane] });
+                top = std::array::from_fn(
+                    |lane| if line.0[lane] > top[lane] { line.0[lane] } else { top[lane] },
+                );
+            }
+            columns.copy_from_slice(&first[..columns.len()]);
+        }
+    }
+
     /// Copies one row into its cells.
     #[inline]
     pub fn pack_row(self, lines: &mut [Line], row: usize, values: &[f32]) {

@@ -24,7 +24,10 @@ pub(crate) use each;
 
 /// Evaluates a polynomial whose coefficients come highest first.
 #[inline(always)]
-pub(crate) fn horner_each<S: Simd, const V: usize, const N: usize>(x: [Vector<S>; V], coefficients: &[f32; N]) -> [Vector<S>; V] {
+pub(crate) fn horner_each<S: Simd, const V: usize, const N: usize>(
+    x: [Vector<S>; V],
+    coefficients: &[f32; N],
+) -> [Vector<S>; V] {
     let mut values = [splat(x[0].simd, coefficients[0]); V];
     for index in 1..N {
         values = each!(V, |v| values[v].mul_add(x[v], coefficients[index]));
@@ -37,16 +40,30 @@ pub(crate) fn horner<S: Simd, const N: usize>(x: Vector<S>, coefficients: &[f32;
     horner_each([x], coefficients)[0]
 }
 
-/// 2^t for t up to 127, within 2e-7 relative. It is 0 from `cut` down, which must be above -126. NaN stays.
+/// 2^t for t up to 127, within 2e-7 relative. It is 0 for NaN and from `cut` down, which must be above -126.
 #[inline(always)]
 pub(crate) fn exp2_above<S: Simd>(t: Vector<S>, cut: f32) -> Vector<S> {
-    const SERIES: [f32; 6] = [0.001_326_472_7, 0.009_671_513, 0.055_507_336, 0.240_222_42, LN_2 - 1.8e-7, 1.0];
-    let rounded = t + ROUNDING;
-    let (whole, fraction) = (Vector::from_bits(rounded.to_bits() << 23), t - (rounded - ROUNDING));
-    t.simd_le(cut).select(splat(t.simd, 0.0), horner(fraction, &SERIES) * whole)
+    const SERIES: [f32; 6] =
+        [0.001_326_472_7, 0.009_671_513, 0.055_507_336, 0.240_222_42, LN_2 - 1.8e-7, 1.0];
+    let (whole, fraction) = split_exponent(t);
+    t.simd_gt(cut).select(horner(fraction, &SERIES) * whole, splat(t.simd, 0.0))
 }
 
-/// e^x for x up to 88, within 2e-7 + 8e-8 |x| relative. Under e^-80 it is 0, never denormal. NaN stays.
+/// Splits t in [-126, 127] into 2^round(t) and t - round(t).
+#[inline(always)]
+fn split_exponent<S: Simd>(t: Vector<S>) -> (Vector<S>, Vector<S>) {
+    let rounded = t + ROUNDING;
+    (Vector::from_bits(rounded.to_bits() << 23), t - (rounded - ROUNDING))
+}
+
+/// `sum` + 2^(t + [`SCALED_EXP2_OFFSET`]), the term within 3e-6 relative. Under 2^-115 nothing is added.
+#[inline(always)]
+pub(crate) fn add_scaled_exp2<S: Simd>(sum: Vector<S>, t: Vector<S>) -> Vector<S> {
+    let (whole, fraction) = split_exponent(t);
+    t.simd_gt(-115.0).select(scaled_exp2_each([fraction])[0].mul_add(whole, sum), sum)
+}
+
+/// e^x for x up to 88, within 2e-7 + 8e-8 |x| relative. Under e^-80, and for NaN, it is 0, never denormal.
 #[inline(always)]
 pub(crate) fn exp<S: Simd>(x: Vector<S>) -> Vector<S> {
     exp2_above(x * LOG2_E, -80.0 * LOG2_E)
@@ -70,24 +87,33 @@ pub(crate) fn scaled_exp2_each<S: Simd, const V: usize>(f: [Vector<S>; V]) -> [V
 /// ln x for finite x, within 2e-7 × max(1, |ln x|). It is -inf for zero and denormals.
 #[inline(always)]
 pub(crate) fn ln<S: Simd>(x: Vector<S>) -> Vector<S> {
-    ln_scaled(x, -0.0)
+    ln_scaled(x, splat(x.simd, -0.0))
 }
 
 /// As [`ln`], of x × 2^`power`, which need not fit in f32.
 #[inline(always)]
-pub(crate) fn ln_scaled<S: Simd>(x: Vector<S>, power: f32) -> Vector<S> {
+pub(crate) fn ln_scaled<S: Simd>(x: Vector<S>, power: Vector<S>) -> Vector<S> {
     x.simd_ge(f32::MIN_POSITIVE).select(ln_of_normal(x, power), splat(x.simd, f32::NEG_INFINITY))
 }
 
 /// As [`ln`], for x that is known to be at least 2^-126.
 #[inline(always)]
 pub(crate) fn ln_positive<S: Simd>(x: Vector<S>) -> Vector<S> {
-    ln_of_normal(x, -0.0)
+    ln_of_normal(x, splat(x.simd, -0.0))
 }
 
 #[inline(always)]
-fn ln_of_normal<S: Simd>(x: Vector<S>, power: f32) -> Vector<S> {
-    const SERIES: [f32; 8] = [-0.100_345_3, 0.163_356, -0.173_260_05, 0.198_882_84, -0.249_614_65, 0.333_352_6, -0.500_005_84, 1.0];
+fn ln_of_normal<S: Simd>(x: Vector<S>, power: Vector<S>) -> Vector<S> {
+    const SERIES: [f32; 8] = [
+        -0.100_345_3,
+        0.163_356,
+        -0.173_260_05,
+        0.198_882_84,
+        -0.249_614_65,
+        0.333_352_6,
+        -0.500_005_84,
+        1.0,
+    ];
     let bits = x.to_bits().cast_signed();
     let exponent = (bits - FRAC_1_SQRT_2.to_bits().cast_signed()) >> 23;
     let f = Vector::from_bits((bits - (exponent << 23)).cast_unsigned()) - 1.0;
@@ -108,8 +134,10 @@ pub(crate) fn squared_arc_each<S: Simd, const V: usize>(squared_chords: [Vector<
 /// The arc length for a squared chord in [0, 2], within 1e-6.
 #[inline(always)]
 pub(crate) fn arc_each<S: Simd, const V: usize>(squared_chords: [Vector<S>; V]) -> [Vector<S>; V] {
-    const ARC_OVER_CHORD: [f32; 6] = [1.085_246_6e-4, -1.739_498_4e-4, 0.001_110_062_9, 0.004_419_049, 0.041_739_818, 0.999_994_34];
-    let (chords, stretches) = (each!(V, |v| squared_chords[v].sqrt()), horner_each(squared_chords, &ARC_OVER_CHORD));
+    const ARC_OVER_CHORD: [f32; 6] =
+        [1.085_246_6e-4, -1.739_498_4e-4, 0.001_110_062_9, 0.004_419_049, 0.041_739_818, 0.999_994_34];
+    let (chords, stretches) =
+        (each!(V, |v| squared_chords[v].sqrt()), horner_each(squared_chords, &ARC_OVER_CHORD));
     each!(V, |v| stretches[v] * chords[v])
 }
 

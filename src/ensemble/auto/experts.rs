@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::panel::Panel;
+use crate::ensemble::joint::kernel_value;
 use crate::ensemble::opinions::LOG_FLOOR;
 use crate::kernels::softmax::softmax_strip;
 use crate::simd::grid::Grid;
-use crate::simd::math::{exp, ln};
+use crate::simd::math::ln_positive as ln;
 use crate::simd::*;
 
 /// The floor of a member's second log, which keeps what very small probabilities say.
@@ -82,11 +83,11 @@ pub(super) fn visit<S: Simd>(
     }
 }
 
-/// Turns joint distances into kernel values, in place. They stop at e^-30, so their products are not denormal.
+/// Turns joint distances into kernel values, in place.
 pub(super) fn apply_kernel(level: Level, sharpness: f32, distances: &mut [Line]) {
     dispatch!(level, simd => {
         for line in distances {
-            line.store(exp((line.load(simd) * -sharpness).max(-30.0)));
+            line.store(kernel_value(line.load(simd), sharpness));
         }
     });
 }

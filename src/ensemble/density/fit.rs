@@ -189,7 +189,8 @@ impl AllPairs<'_> {
             groups.iter().enumerate().map(|group| own_total(group).max(1.0).ln() as f32).collect();
         let log_scales: Vec<f32> =
             fit.log_prior().iter().zip(&log_totals).map(|(prior, total)| prior - total).collect();
-        let (log_tolerance, log_rows) = (LOG_TOLERANCE - std::f32::consts::LN_2, (self.sorted.count as f32).ln());
+        let (log_tolerance, log_rows) =
+            (LOG_TOLERANCE - std::f32::consts::LN_2, (self.sorted.count as f32).ln());
         self.pass(fit, middle..self.stage.end, log_sums, |position, so_far, negligible| {
             let own = class_of(position);
             for (class, negligible) in negligible.iter_mut().enumerate() {
@@ -230,7 +231,8 @@ impl AllPairs<'_> {
                         &mut floats_mut(negligible)[grid.index(row, 0)..][..classes],
                     );
                 }
-                let request = Request { shapes: self.shapes, negligible, own_position: Some(positions.start) };
+                let request =
+                    Request { shapes: self.shapes, negligible, own_position: Some(positions.start) };
                 let mut work = KdeWork::take(rows.len(), self.source.columns, count, &mut scratch)?;
                 self.points.log_sums(level, self.sorted.slice(positions), request, &mut work, sums);
                 for (row, log_sums) in log_sums.chunks_exact_mut(classes).enumerate() {

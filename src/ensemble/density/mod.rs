@@ -22,7 +22,9 @@ impl Kernel {
     /// `points` are the class means, or the fit points class by class.
     fn new(method: Method, source: Source, points: Vec<f32>, sizes: &[u32], widths: &[f64]) -> Result<Self> {
         Ok(if method == Method::Kde {
-            let shapes = crate::memory::collect(widths.iter().map(|&width| Shape::new(source.kind.angles(), width, source.columns)))?;
+            let shapes = crate::memory::collect(
+                widths.iter().map(|&width| Shape::new(source.kind.angles(), width, source.columns)),
+            )?;
             Self::Kde { points: GroupedKde::new(Rows::dense(&points, source.columns), sizes)?, shapes }
         } else {
             let exponents = Exponents::new(Level::baseline(), source.kind.angles(), source.columns, widths)?;
@@ -72,6 +74,16 @@ impl Density {
         self.sizes.iter().max().map_or(0, |&size| size as usize)
     }
 
+    /// As [`Self::log_densities`], for a Gaussian's one row, in place. Row and classes must each fit in a line.
+    #[inline(always)]
+    pub fn log_densities_of_row<S: Simd>(&self, simd: S, offsets: &[Line], line: &mut Line) {
+        let Kernel::Gaussian { means, exponents } = &self.kernel else {
+            unreachable!("a KDE's rows take the general path")
+        };
+        let point = *line;
+        exponents.evaluate_row(simd, &point.0[..self.source.columns], means, offsets, line);
+    }
+
     /// The offsets that give ln p_ij times a factor per class.
     pub fn offsets_with(&self, log_factors: impl ExactSizeIterator<Item = f32>) -> Result<Vec<Line>> {
         padded(log_factors.zip(floats(&self.offsets)).map(|(log, offset)| log + offset), f32::NEG_INFINITY)
@@ -82,9 +94,19 @@ impl Density {
     /// A KDE needs row-major rows, and `skipping`: its scratch memory, and per cell the log of an amount
     /// that may be dropped, on the scale of the result. Those amounts are overwritten.
     #[inline]
-    pub fn log_densities(&self, level: Level, grid: Grid, batch: &[Line], offsets: &[Line], skipping: Option<(&mut KdeWork, &mut [Line])>, target: &mut [Line]) {
+    pub fn log_densities(
+        &self,
+        level: Level,
+        grid: Grid,
+        batch: &[Line],
+        offsets: &[Line],
+        skipping: Option<(&mut KdeWork, &mut [Line])>,
+        target: &mut [Line],
+    ) {
         match &self.kernel {
-            Kernel::Gaussian { means, exponents } => exponents.evaluate(level, grid, batch, means, offsets, target),
+            Kernel::Gaussian { means, exponents } => {
+                exponents.evaluate(level, grid, batch, means, offsets, target)
+            }
             Kernel::Kde { points, shapes } => {
                 let (work, negligible) = skipping.expect("a KDE is given its scratch memory");
                 let cells = grid.with_columns(self.sizes.len());

@@ -7,16 +7,18 @@
 
 mod fit;
 
+use std::f32::consts::LOG2_E;
+
 use super::reader::{Embedded, Source};
 use crate::context::Scratch;
 use crate::error::{Result, ensure};
 use crate::kernels::arcs::{Angles, Metric, squared_arcs};
 use crate::kernels::operands::{Pairing, TwoSided};
-use crate::kernels::product::add_products;
+use crate::kernels::product::{add_products, products};
 use crate::memory;
 use crate::parameters::Parameters;
 use crate::simd::grid::{Grid, Order, padded};
-use crate::simd::math::horner;
+use crate::simd::math::{exp2_above, horner};
 use crate::simd::*;
 
 /// The floor on a member's typical distance. It bounds how far f32 rounding is magnified.
@@ -105,6 +107,11 @@ impl Joint {
     ) -> Result<Measurement<'a>> {
         let grid = Grid::new(order, rows, self.landmarks);
         let scorers = self.joined.as_ref().map_or(0, |joined| joined.squares.rows().columns);
+        let has_lines = scorers < self.parts.len();
+        let distances = &mut scratch.take::<Line>(grid.capacity())?[..grid.lines()];
+        if has_lines {
+            distances.fill(Line::splat(0.0));
+        }
         let mut zeros = |columns: usize| {
             let grid = grid.with_columns(columns);
             let lines = &mut scratch.take::<Line>(grid.capacity())?[..grid.lines()];
@@ -114,14 +121,11 @@ impl Joint {
         Ok(Measurement {
             joint: self,
             grid,
-            distances: zeros(self.landmarks)?,
+            distances,
+            has_lines,
             joined: zeros(scorers * self.classes)?,
             presence: zeros(scorers)?,
-            one_member: zeros(if scorers < self.parts.len() {
-                self.landmarks.max(self.classes)
-            } else {
-                self.classes
-            })?,
+            one_member: zeros(if has_lines { self.landmarks.max(self.classes) } else { self.classes })?,
             row_terms: zeros(1)?,
             row_skills: zeros(1)?,
             complete_scorers: 0,
@@ -214,12 +218,20 @@ fn fourth_root<S: Simd>(simd: S, grid: Grid, probabilities: &[Line], points: &mu
     crate::kernels::softmax::scale_strip(simd, points, grid.row_sum(squares).max(0.5).sqrt().recip());
 }
 
+/// exp(-sharpness × distance). It stops at e^-30, so that its products are not denormal.
+#[inline(always)]
+pub(super) fn kernel_value<S: Simd>(distance: Vector<S>, sharpness: f32) -> Vector<S> {
+    exp2_above((distance * (-sharpness * LOG2_E)).max(-30.0 * LOG2_E), f32::NEG_INFINITY)
+}
+
 /// The joint distances of one chunk, while its members are added.
 pub(super) struct Measurement<'a> {
     joint: &'a Joint,
     /// Rows × landmarks.
     grid: Grid,
     distances: &'a mut [Line],
+    /// Whether feature members add to `distances` before the product does.
+    has_lines: bool,
     joined: &'a mut [Line],
     presence: &'a mut [Line],
     one_member: &'a mut [Line],
@@ -297,12 +309,18 @@ impl<'a> Measurement<'a> {
 
     /// The grid of rows × landmarks. A row with no member is at distance 1 from all.
     pub fn finish(self, level: Level) -> (Grid, &'a mut [Line]) {
+        self.finish_as(level, None)
+    }
+
+    /// As [`Self::finish`], with each distance turned into its [`kernel_value`] if there is a sharpness.
+    pub fn finish_as(self, level: Level, sharpness: Option<f32>) -> (Grid, &'a mut [Line]) {
         let (grid, mut total_squares) = (self.grid, None);
         if let Some(joined) = &self.joint.joined {
             let scorers = joined.squares.rows().columns;
-            add_products(
+            products(
                 level,
                 Pairing::of(grid.with_columns(scorers * self.joint.classes), self.joined, &joined.centred),
+                self.has_lines,
                 self.distances,
             );
             match self.complete_scorers == scorers {
@@ -324,7 +342,11 @@ impl<'a> Measurement<'a> {
                         Some(squares) => term + grid.per_column(simd, squares, index),
                         None => term,
                     };
-                    distance.store((distance.load(simd) + own).max(0.0) * factor);
+                    let value = (distance.load(simd) + own).max(0.0) * factor;
+                    distance.store(match sharpness {
+                        Some(sharpness) => kernel_value(value, sharpness),
+                        None => value,
+                    });
                 }
             }
         });

@@ -33,7 +33,14 @@ impl<'a> LogDensities<'a> {
     }
 
     /// Takes one member's ln α π_j p_ij, which are -inf where it is absent.
-    pub fn add(&mut self, level: Level, component: &Component, member: &Embedded, terms: &[Line], outputs: &mut Outputs) {
+    pub fn add(
+        &mut self,
+        level: Level,
+        component: &Component,
+        member: &Embedded,
+        terms: &[Line],
+        outputs: &mut Outputs,
+    ) {
         let (classes, stride) = (self.grid.columns, self.mixture.members * self.grid.columns);
         if let Some(target) = &mut outputs.member_log_densities {
             let target = &mut target[component.density.source.index * classes..];
@@ -63,7 +70,9 @@ impl<'a> LogDensities<'a> {
             }
         });
         self.grid.unpack(self.largest, target, self.grid.columns);
-        for ((row, status), alpha) in target.chunks_exact_mut(self.grid.columns).zip(statuses).zip(&*self.alphas) {
+        for ((row, status), alpha) in
+            target.chunks_exact_mut(self.grid.columns).zip(statuses).zip(&*self.alphas)
+        {
             let log_alpha = if *status == RowStatus::ANSWERED { alpha.ln() } else { f32::NAN };
             row.iter_mut().for_each(|value| *value -= log_alpha);
         }

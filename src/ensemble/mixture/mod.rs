@@ -1,6 +1,7 @@
 //! The paper's mixtures: p_j ∝ π_j Σ_i α_i p_ij.
 
 mod densities;
+mod one_row;
 mod predict;
 mod weights;
 
@@ -40,8 +41,14 @@ pub(super) struct Mixture {
 impl Mixture {
     fn new(method: Method, members: usize, prior: Vec<f32>, weighted: Vec<(Density, f64)>) -> Result<Self> {
         let component = |(density, alpha): (Density, f64)| {
-            let log_weights = crate::memory::collect(prior.iter().map(|&share| (alpha * f64::from(share)).ln() as f32))?;
-            Ok(Component { offsets: density.offsets_with(log_weights.iter().copied())?, density, alpha: alpha as f32, log_weights })
+            let log_weights =
+                crate::memory::collect(prior.iter().map(|&share| (alpha * f64::from(share)).ln() as f32))?;
+            Ok(Component {
+                offsets: density.offsets_with(log_weights.iter().copied())?,
+                density,
+                alpha: alpha as f32,
+                log_weights,
+            })
         };
         let mut components = weighted.into_iter().map(component).collect::<Result<Vec<_>>>()?;
         components.sort_by(|a, b| b.alpha.total_cmp(&a.alpha));

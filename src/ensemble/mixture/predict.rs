@@ -42,7 +42,10 @@ impl Mixture {
             terms: scratch.take(grid.capacity().max(WAITING_LINES))?,
             sums: RowSums::take(grid, scratch)?,
             skipping: match is_kde {
-                true => Some((KdeWork::take(rows, self.widest, self.largest_class, scratch)?, scratch.take(grid.capacity())?)),
+                true => Some((
+                    KdeWork::take(rows, self.widest, self.largest_class, scratch)?,
+                    scratch.take(grid.capacity())?,
+                )),
                 false => None,
             },
         })
@@ -91,19 +94,27 @@ impl Predictor for Mixture {
     }
 
     fn reserve(&self, rows: usize, mut scratch: Scratch) -> Result<()> {
+        scratch.reborrow().take::<Line>(self.components.len())?;
         let grid = self.buffers(rows, false, &mut scratch)?.grid;
         LogDensities::take(self, grid, &mut scratch).map(drop)
     }
 
     fn predict(&self, level: Level, batch: &Batch, mut outputs: Outputs, mut scratch: Scratch) -> Result<()> {
-        let Buffers { grid, mut reader, terms, mut sums, mut skipping } = self.buffers(batch.rows(), outputs.status.is_some(), &mut scratch)?;
-        let wants_densities = outputs.log_densities.is_some() || outputs.member_log_densities.is_some();
-        let mut densities = if wants_densities { Some(LogDensities::take(self, grid, &mut scratch)?) } else { None };
+        if self.predict_one_row(level, batch, &mut outputs, scratch.reborrow())? {
+            return Ok(());
+        }
+        let Buffers { grid, mut reader, terms, mut sums, mut skipping } =
+            self.buffers(batch.rows(), outputs.status.is_some(), &mut scratch)?;
+        let wants_densities = outputs.wants_densities();
+        let mut densities =
+            if wants_densities { Some(LogDensities::take(self, grid, &mut scratch)?) } else { None };
         outputs.member_log_densities.iter_mut().for_each(|target| target.fill(f32::NAN));
 
         let (lines, mut waiting, mut has_sums) = (grid.lines(), 0, false);
         for component in &self.components {
-            let Some(member) = reader.read(level, batch, component.density.source, grid.order)? else { continue };
+            let Some(member) = reader.read(level, batch, component.density.source, grid.order)? else {
+                continue;
+            };
             if waiting > 0 && (skipping.is_some() || (waiting + 1) * lines > WAITING_LINES) {
                 sums.add(level, terms, std::mem::take(&mut waiting));
                 has_sums = true;
@@ -115,8 +126,18 @@ impl Predictor for Mixture {
                 }
                 member.absent_rows().for_each(|row| grid.fill_row(negligible, row, f32::INFINITY));
             }
-            let (own, skipping) = (&mut terms[waiting * lines..][..lines], skipping.as_mut().map(|(work, negligible)| (work, &mut **negligible)));
-            component.density.log_densities(level, member.grid, member.points, &component.offsets, skipping, own);
+            let (own, skipping) = (
+                &mut terms[waiting * lines..][..lines],
+                skipping.as_mut().map(|(work, negligible)| (work, &mut **negligible)),
+            );
+            component.density.log_densities(
+                level,
+                member.grid,
+                member.points,
+                &component.offsets,
+                skipping,
+                own,
+            );
             member.absent_rows().for_each(|row| grid.fill_row(own, row, f32::NEG_INFINITY));
             if let Some(densities) = &mut densities {
                 densities.add(level, component, &member, own, &mut outputs);

@@ -17,15 +17,16 @@ use crate::kernels::operands::{Packed, Rows};
 use crate::kernels::tile::TILE_STRIPS;
 use crate::memory;
 use crate::simd::grid::{Grid, Order};
-use crate::simd::math::horner;
+use crate::simd::math::{each, horner};
+use crate::simd::pack::prefetch;
 use crate::simd::*;
 
 pub(crate) const BLOCK: usize = TILE_STRIPS * LANES;
 
 /// Rows that are listed at a time.
 const LIST_STEP: usize = 32;
-/// Rows whose bounds decide whether a chunk looks for blocks to skip at all.
-const PROBES: usize = 4;
+/// Rows whose gaps are measured together.
+const GAP_ROWS: usize = 4;
 
 pub(super) struct Blocks {
     pub points: Packed,
@@ -55,7 +56,7 @@ pub(super) struct BlockWork<'a> {
 }
 
 struct Search<'a> {
-    /// Per row and block, a lower bound on the squared chord.
+    /// Per segment, row and block, a lower bound on the squared chord.
     gaps: &'a mut [Line],
     /// The gaps that have been visited, and those that are to be.
     reached: &'a mut [Line],
@@ -133,7 +134,14 @@ impl Blocks {
     }
 
     /// Adds each wanted row's sum to its cell of `target`, in logs.
-    pub fn add_log_sums(&self, level: Level, query: Query, negligible: &[f32], work: &mut BlockWork, target: &mut [f32]) {
+    pub fn add_log_sums(
+        &self,
+        level: Level,
+        query: Query,
+        negligible: &[f32],
+        work: &mut BlockWork,
+        target: &mut [f32],
+    ) {
         let mut count = 0;
         for row in 0..query.rows.count {
             let amount = negligible[row * query.stride];
@@ -151,8 +159,8 @@ impl Blocks {
             if self.measure_gaps_if_useful(simd, query, bound, wanted, floats(negligible), search) {
                 search.reached[..negligible.len()].fill(Line::splat(-1.0));
                 for is_first_round in [true, false] {
-                    for (index, &row) in wanted.iter().enumerate().filter(|_| !is_first_round) {
-                        floats_mut(search.reaches)[index] = sums.log_sum(simd, row.into());
+                    if !is_first_round {
+                        sums.log_sums(simd, wanted, search.reaches);
                     }
                     for (reach, negligible) in search.reaches.iter_mut().zip(negligible) {
                         let log_sum = if is_first_round { bound.most(reach.load(simd)) } else { reach.load(simd) };
@@ -164,8 +172,9 @@ impl Blocks {
             } else {
                 sums.add(simd, wanted, points, query.own_position);
             }
-            for &row in wanted {
-                let (cell, log_sum) = (&mut target[usize::from(row) * query.stride], sums.log_sum(simd, row.into()));
+            sums.log_sums(simd, wanted, search.reaches);
+            for (&row, &log_sum) in wanted.iter().zip(floats(search.reaches)) {
+                let cell = &mut target[usize::from(row) * query.stride];
                 *cell = if *cell == f32::NEG_INFINITY { log_sum } else { cell.max(log_sum) + (-(*cell - log_sum).abs()).exp().ln_1p() };
             }
         });
@@ -174,86 +183,147 @@ impl Blocks {
     /// Fills in the gaps, with each row's least in `reaches`, unless a few rows show that hardly any block
     /// will be skipped. That guess costs only time if it is wrong.
     #[inline(always)]
-    fn measure_gaps_if_useful<S: Simd>(&self, simd: S, query: Query, bound: Bound, wanted: &[u16], negligible: &[f32], search: &mut Search) -> bool {
-        let (blocks, step) = (self.points.strips().count.div_ceil(BLOCK), wanted.len().div_ceil(PROBES));
-        let (segments, mut probed, mut visited) = (lines_for(blocks), 0, 0);
-        for offset in 0..step {
-            for index in (offset..wanted.len()).step_by(step) {
-                let gaps = &mut search.gaps[index * segments..][..segments];
-                let least = self.measure_gaps(simd, query.rows.row(wanted[index].into()), query.shape.metric.angles, gaps);
-                floats_mut(search.reaches)[index] = least;
-                if offset == 0 {
-                    let likely_sum = bound.most(splat(simd, least)) - bound.log_points / 2.0;
-                    let reach = bound.reach((likely_sum + LOG_TOLERANCE).max(negligible[index]));
-                    for gaps in gaps {
-                        visited += gaps.load(simd).simd_le(reach).to_bitmask().count_ones() as usize;
-                    }
-                    probed += blocks;
+    fn measure_gaps_if_useful<S: Simd>(
+        &self,
+        simd: S,
+        query: Query,
+        bound: Bound,
+        wanted: &[u16],
+        negligible: &[f32],
+        search: &mut Search,
+    ) -> bool {
+        let (blocks, count) = (self.points.strips().count.div_ceil(BLOCK), wanted.len());
+        let (mut probed, mut visited) = (0, 0);
+        // The probes are the rows left over from whole runs, and the first run.
+        let spare = count % GAP_ROWS;
+        let probes = count.min(spare + GAP_ROWS);
+        for index in 0..spare {
+            self.measure_gaps::<S, 1>(simd, query, wanted, index, search);
+        }
+        for first in (spare..=count).step_by(GAP_ROWS) {
+            for index in 0..if first == probes { probes } else { 0 } {
+                let likely_sum =
+                    bound.most(splat(simd, floats(search.reaches)[index])) - bound.log_points / 2.0;
+                let reach = bound.reach((likely_sum + LOG_TOLERANCE).max(negligible[index]));
+                for segment in 0..lines_for(blocks) {
+                    visited += search.gaps[segment * count + index]
+                        .load(simd)
+                        .simd_le(reach)
+                        .to_bitmask()
+                        .count_ones() as usize;
                 }
+                probed += blocks;
             }
-            if 8 * visited > 7 * probed {
+            if 16 * visited > 15 * probed {
                 return false;
+            }
+            if first < count {
+                self.measure_gaps::<S, GAP_ROWS>(simd, query, wanted, first, search);
             }
         }
         true
     }
 
-    /// Writes a lower bound on the squared chord to any point of each block, and returns the least.
+    /// Writes lower bounds on the squared chord from R of the wanted rows to any point of each block.
     #[inline(always)]
-    fn measure_gaps<S: Simd>(&self, simd: S, point: &[f32], angles: Angles, gaps: &mut [Line]) -> f32 {
-        let mut least = splat(simd, f32::INFINITY);
-        for (segment, gaps) in gaps.iter_mut().enumerate() {
-            let columns = segment * point.len()..(segment + 1) * point.len();
-            let (lows, highs) = (&self.lows[columns.clone()], &self.highs[columns]);
-            let mut gap = squared_gap(simd, point, 1.0, lows, highs);
-            if angles == Angles::Lines {
-                gap = gap.min(squared_gap(simd, point, -1.0, lows, highs));
+    fn measure_gaps<S: Simd, const R: usize>(
+        &self,
+        simd: S,
+        query: Query,
+        wanted: &[u16],
+        first: usize,
+        search: &mut Search,
+    ) {
+        let (columns, mut least) = (query.rows.columns, [splat(simd, f32::INFINITY); R]);
+        let rows = each!(R, |r| query.rows.row(wanted[first + r].into()));
+        for segment in 0..lines_for(self.points.strips().count.div_ceil(BLOCK)) {
+            let (lows, highs) =
+                (&self.lows[segment * columns..][..columns], &self.highs[segment * columns..][..columns]);
+            let mut gaps = squared_gaps(simd, rows, 1.0, lows, highs);
+            if query.shape.metric.angles == Angles::Lines {
+                let opposite = squared_gaps(simd, rows, -1.0, lows, highs);
+                gaps = each!(R, |r| gaps[r].min(opposite[r]));
             }
-            gaps.store(gap);
-            least = least.min(gap);
+            search.gaps[segment * wanted.len() + first..][..R]
+                .iter_mut()
+                .zip(gaps)
+                .for_each(|(line, gap)| line.store(gap));
+            least = each!(R, |r| least[r].min(gaps[r]));
         }
-        least.reduce_min()
+        floats_mut(search.reaches)[first..][..R].copy_from_slice(&each!(R, |r| least[r].reduce_min()));
     }
 
     /// Adds each block to the first `count` of the `wanted` rows that now reach it and did not before.
     #[inline(always)]
-    fn visit<'a, S: Simd>(&'a self, simd: S, query: Query, wanted: &[u16], count: usize, search: &mut Search, sums: &mut Sums<'a>) {
+    fn visit<'a, S: Simd>(
+        &'a self,
+        simd: S,
+        query: Query,
+        wanted: &[u16],
+        count: usize,
+        search: &mut Search,
+        sums: &mut Sums<'a>,
+    ) {
         let points = self.points.strips();
         let segments = lines_for(points.count.div_ceil(BLOCK));
         let (reached, reaches) = (&floats(search.reached)[..count], &floats(search.reaches)[..count]);
         let masks = &mut search.masks[..count.div_ceil(LIST_STEP)];
         masks[masks.len() - 1] = [0; LIST_STEP];
+        let list = &mut *search.listed;
         for segment in 0..segments {
-            let mut blocks = 0;
-            for (index, mask) in masks.as_flattened_mut()[..count].iter_mut().enumerate() {
-                let gaps = search.gaps[index * segments + segment].load(simd);
-                *mask = (gaps.simd_gt(reached[index]) & gaps.simd_le(reaches[index])).to_bitmask() as u16;
-                blocks |= *mask;
+            let gaps = search.gaps[segment * count..][..count].iter().zip(reached.iter().zip(reaches));
+            for (mask, (gaps, (&reached, &reach))) in masks.as_flattened_mut().iter_mut().zip(gaps) {
+                *mask =
+                    (gaps.load(simd).simd_gt(reached) & gaps.load(simd).simd_le(reach)).to_bitmask() as u16;
             }
+            let mut blocks = masks.as_flattened().iter().fold(0, |blocks, mask| blocks | mask);
             while blocks != 0 {
                 let (lane, mut listed) = (blocks.trailing_zeros(), 0);
                 blocks &= blocks - 1;
+                // A block's first tile would otherwise wait for it.
+                let next = segment * LANES + blocks.trailing_zeros() as usize;
+                for line in 0..if count > 1 { (TILE_STRIPS * points.columns).min(64) } else { 0 } {
+                    prefetch(
+                        points.strip(0),
+                        (next * TILE_STRIPS * points.columns + line) * size_of::<Line>(),
+                    );
+                }
                 for (masks, rows) in masks.iter().zip(wanted.as_chunks().0) {
                     let is_listed = (u16x32::load_array_ref(simd, masks) & (1 << lane)).simd_ne(0);
-                    u16x32::load_array_ref(simd, rows).compress(is_listed).store_slice(&mut search.listed[listed..][..LIST_STEP]);
+                    u16x32::load_array_ref(simd, rows)
+                        .compress(is_listed)
+                        .store_slice(&mut list[listed..][..LIST_STEP]);
                     listed += is_listed.to_bitmask().count_ones() as usize;
                 }
                 let first = (segment * LANES + lane as usize) * BLOCK;
                 let own_position = query.own_position.map(|position| position.wrapping_sub(first));
-                sums.add(simd, &search.listed[..listed], points.slice(first..points.count.min(first + BLOCK)), own_position);
+                sums.add(
+                    simd,
+                    &list[..listed],
+                    points.slice(first..points.count.min(first + BLOCK)),
+                    own_position,
+                );
             }
         }
     }
 }
 
-/// The squared distance from `sign` × `point` to each of sixteen boxes.
+/// The squared distance from `sign` × each row to each of sixteen boxes.
 #[inline(always)]
-fn squared_gap<S: Simd>(simd: S, point: &[f32], sign: f32, lows: &[Line], highs: &[Line]) -> Vector<S> {
-    let mut sum = splat(simd, 0.0);
-    for ((&value, low), high) in point.iter().zip(lows).zip(highs) {
-        let value = splat(simd, value * sign);
-        let outside = value - value.max(low.load(simd)).min(high.load(simd));
-        sum = outside.mul_add(outside, sum);
+fn squared_gaps<S: Simd, const R: usize>(
+    simd: S,
+    rows: [&[f32]; R],
+    sign: f32,
+    lows: &[Line],
+    highs: &[Line],
+) -> [Vector<S>; R] {
+    let mut sums = [splat(simd, 0.0); R];
+    for (column, (low, high)) in lows.iter().zip(highs).enumerate() {
+        sums = each!(R, |r| {
+            let value = splat(simd, rows[r][column] * sign);
+            let outside = value - value.max(low.load(simd)).min(high.load(simd));
+            outside.mul_add(outside, sums[r])
+        });
     }
-    sum
+    sums
 }

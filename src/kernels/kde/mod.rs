@@ -55,7 +55,12 @@ pub(crate) struct KdeWork<'a> {
 }
 
 impl<'a> KdeWork<'a> {
-    pub fn take(rows: usize, columns: usize, largest_group: usize, scratch: &mut Scratch<'a>) -> Result<Self> {
+    pub fn take(
+        rows: usize,
+        columns: usize,
+        largest_group: usize,
+        scratch: &mut Scratch<'a>,
+    ) -> Result<Self> {
         Ok(Self {
             blocks: BlockWork::take(rows, columns, largest_group.min(MOST_POINTS_FOR_BLOCKS), scratch)?,
             distances: scratch.take(bundle::work_lines(rows))?,
@@ -73,7 +78,9 @@ impl GroupedKde {
         }))?;
         let (mut parts, mut group) = (Vec::new(), 0);
         while let Some(own) = groups.get(group) {
-            let fits = |points: &&Range<usize>| points.len() < FEWEST_POINTS_FOR_BLOCKS && points.end - own.start <= bundle::MOST_POINTS;
+            let fits = |points: &&Range<usize>| {
+                points.len() < FEWEST_POINTS_FOR_BLOCKS && points.end - own.start <= bundle::MOST_POINTS
+            };
             let small = groups[group..].iter().take_while(fits).count();
             if small > 0 {
                 memory::push(&mut parts, Part::Small(Bundle::new(points, &groups, group..group + small)?))?;
@@ -81,7 +88,10 @@ impl GroupedKde {
             for first in own.clone().step_by(MOST_POINTS_FOR_BLOCKS).filter(|_| small == 0) {
                 let points = points.slice(first..own.end.min(first + MOST_POINTS_FOR_BLOCKS));
                 let log_share = (points.count as f32 / own.len() as f32).ln();
-                memory::push(&mut parts, Part::Large { group, first, log_share, blocks: Blocks::new(points)? })?;
+                memory::push(
+                    &mut parts,
+                    Part::Large { group, first, log_share, blocks: Blocks::new(points)? },
+                )?;
             }
             group += small.max(1);
         }
@@ -110,7 +120,14 @@ impl GroupedKde {
     }
 
     /// Fills `target`, a row-major grid of rows × groups, with -inf for a sum that is empty or waived.
-    pub fn log_sums(&self, level: Level, rows: Rows, request: Request, work: &mut KdeWork, target: &mut [Line]) {
+    pub fn log_sums(
+        &self,
+        level: Level,
+        rows: Rows,
+        request: Request,
+        work: &mut KdeWork,
+        target: &mut [Line],
+    ) {
         let grid = Grid::new(Order::ColumnsInLanes, rows.count, self.groups.len());
         target[..grid.lines()].fill(Line::splat(f32::NEG_INFINITY));
         let (negligible, target) = (floats(request.negligible), floats_mut(target));
@@ -119,8 +136,20 @@ impl GroupedKde {
             match *part {
                 Part::Large { group, first, log_share, ref blocks } => {
                     let own_position = request.own_position.map(|position| position.wrapping_sub(first));
-                    let query = blocks::Query { rows, shape: &request.shapes[group], log_share, own_position, stride: grid.index(1, 0) };
-                    blocks.add_log_sums(level, query, &negligible[group..], &mut work.blocks, &mut target[group..]);
+                    let query = blocks::Query {
+                        rows,
+                        shape: &request.shapes[group],
+                        log_share,
+                        own_position,
+                        stride: grid.index(1, 0),
+                    };
+                    blocks.add_log_sums(
+                        level,
+                        query,
+                        &negligible[group..],
+                        &mut work.blocks,
+                        &mut target[group..],
+                    );
                 }
                 Part::Small(ref bundle) if bundle.groups.clone().any(is_wanted) => {
                     bundle.log_sums(level, &self.groups, rows, request, work.distances, target);

@@ -8,7 +8,8 @@ use crate::simd::math::{ARC_OVER_CHORD_SQUARED, ROUNDING, SCALED_EXP2_OFFSET};
 
 /// acos² w for w in [0, 1] is a cubic with these coefficients, highest first, plus `RESIDUE` / (w + `POLE`).
 /// The error is 3e-7 at w = 1, and grows to 1.3e-6 at w = 0.
-const CUBIC: [f64; 4] = [-0.019_150_555_035_280_5, 0.207_416_989_202_933_5, -1.883_171_038_020_513_7, 0.466_635_265_909_217_1];
+const CUBIC: [f64; 4] =
+    [-0.019_150_555_035_280_5, 0.207_416_989_202_933_5, -1.883_171_038_020_513_7, 0.466_635_265_909_217_1];
 const RESIDUE: f64 = 3.181_216_793_002_145;
 const POLE: f64 = 1.59;
 
@@ -67,9 +68,16 @@ impl Shape {
                 };
                 (Exponent::Broad(broad), constant - constant.round())
             }
-            Angles::Orthant => (Exponent::Narrow(ARC_OVER_CHORD_SQUARED.map(|term| (f64::from(term) * slope) as f32)), 0.0),
+            Angles::Orthant => {
+                (Exponent::Narrow(ARC_OVER_CHORD_SQUARED.map(|term| (f64::from(term) * slope) as f32)), 0.0)
+            }
             _ => (Exponent::Narrow([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, slope as f32]), 0.0),
         };
-        Self { metric, scale, exponent, log_offset: ((spare_bits - f64::from(SCALED_EXP2_OFFSET)) * LN_2) as f32 }
+        Self {
+            metric,
+            scale,
+            exponent,
+            log_offset: ((spare_bits - f64::from(SCALED_EXP2_OFFSET)) * LN_2) as f32,
+        }
     }
 }

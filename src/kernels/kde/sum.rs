@@ -3,7 +3,7 @@
 use super::shape::{Broad, Exponent, Shape};
 use crate::context::Scratch;
 use crate::error::Result;
-use crate::kernels::arcs::Angles;
+use crate::kernels::arcs::{Angles, Metric};
 use crate::kernels::operands::{Rows, Strips};
 use crate::kernels::tile::{self, Operands, Product, Tile, unroll};
 use crate::simd::math::{ROUNDING, each, horner_each, ln_scaled, scaled_exp2_each};
@@ -33,7 +33,10 @@ pub(super) struct SumWork<'a> {
 
 impl<'a> SumWork<'a> {
     pub fn take(rows: usize, columns: usize, scratch: &mut Scratch<'a>) -> Result<Self> {
-        Ok(Self { partials: scratch.take(rows)?, gained_rows: scratch.take(lines_for(rows * columns.next_multiple_of(LANES)))? })
+        Ok(Self {
+            partials: scratch.take(rows)?,
+            gained_rows: scratch.take(lines_for(rows * columns.next_multiple_of(LANES)))?,
+        })
     }
 }
 
@@ -62,33 +65,32 @@ impl<'a> Sums<'a> {
     #[inline(always)]
     pub fn add<S: Simd>(&mut self, simd: S, listed: &[u16], points: Strips<'a>, own_position: Option<usize>) {
         let (rows, shape) = (self.rows, self.shape);
-        let visit = Visit { rows, listed, points, own_position, partials: self.partials };
+        let visit = Visit { rows, listed, points, own_position };
         match &shape.exponent {
-            Exponent::Broad(broad) => sweep(simd, listed.len(), points, BroadTile(visit, broad)),
-            Exponent::Narrow(slope) => sweep(simd, listed.len(), points, NarrowTile(visit, shape, slope)),
+            Exponent::Broad(broad) => visit.sweep(simd, BroadTile(visit, *broad), self.partials),
+            Exponent::Narrow(slope) => {
+                visit.sweep(simd, NarrowTile(visit, shape.metric, slope), self.partials)
+            }
         }
     }
 
-    /// The natural log of a row's sum so far.
+    /// Writes the natural log of each listed row's sum so far.
     #[inline(always)]
-    pub fn log_sum<S: Simd>(&self, simd: S, row: usize) -> f32 {
-        let Partial { sum, top } = &self.partials[row];
-        let (sum, power) = match self.shape.exponent {
-            Exponent::Broad(_) => (sum.load(simd), Broad::POWER),
-            Exponent::Narrow(_) => {
-                let highest = top.load(simd).reduce_max();
-                (sum.load(simd) * power_of_two(top.load(simd), splat(simd, highest - ROUNDING)), highest - DEEP_ROUNDING)
+    pub fn log_sums<S: Simd>(&self, simd: S, listed: &[u16], target: &mut [Line]) {
+        for (listed, sums) in listed.chunks(LANES).zip(target) {
+            let mut powers = Line::splat(Broad::POWER);
+            for ((&row, sum), power) in listed.iter().zip(&mut sums.0).zip(&mut powers.0) {
+                let Partial { sum: lanes, top } = &self.partials[usize::from(row)];
+                let mut lanes = lanes.load(simd);
+                if let Exponent::Narrow(_) = self.shape.exponent {
+                    let highest = top.load(simd).reduce_max();
+                    lanes *= power_of_two(top.load(simd), splat(simd, highest - ROUNDING));
+                    *power = highest - DEEP_ROUNDING;
+                }
+                *sum = lanes.reduce_sum();
             }
-        };
-        ln_scaled(splat(simd, sum.reduce_sum()), power)[0] + self.shape.log_offset
-    }
-}
-
-#[inline(always)]
-fn sweep<S: Simd, T: Tile>(simd: S, rows: usize, points: Strips, mut tile: T) {
-    match points.columns {
-        ..=NARROW_COLUMNS => tile::sweep::<S, T, 4>(simd, rows, points.strips(), &mut tile),
-        _ => tile::sweep::<S, T, 6>(simd, rows, points.strips(), &mut tile),
+            sums.store(ln_scaled(sums.load(simd), powers.load(simd)) + self.shape.log_offset);
+        }
     }
 }
 
@@ -98,22 +100,38 @@ fn power_of_two<S: Simd>(rounded: Vector<S>, lowered_top: Vector<S>) -> Vector<S
     Vector::from_bits((rounded - lowered_top).max(ROUNDING - 127.0).to_bits() << 23)
 }
 
+#[derive(Clone, Copy)]
 struct Visit<'a> {
     rows: Rows<'a>,
     listed: &'a [u16],
     points: Strips<'a>,
     own_position: Option<usize>,
-    partials: &'a mut [Partial],
 }
 
 impl Visit<'_> {
+    #[inline(always)]
+    fn sweep<S: Simd, T: Tile>(&self, simd: S, tile: T, partials: &mut [T::Cell]) {
+        let (rows, strips) = (self.listed.len(), self.points.strips());
+        match self.points.columns {
+            ..=NARROW_COLUMNS => tile::sweep::<S, T, 4>(simd, rows, strips, &tile, partials),
+            _ => tile::sweep::<S, T, 6>(simd, rows, strips, &tile, partials),
+        }
+    }
+
     /// Splits each t into its rounded value, which is 0 in the lanes that must add nothing, and the rest.
     #[inline(always)]
-    fn split<S: Simd, const V: usize>(&self, t: [Vector<S>; V], rounding: f32, row: usize, first_strip: usize) -> [[Vector<S>; V]; 2] {
+    fn split<S: Simd, const V: usize>(
+        &self,
+        t: [Vector<S>; V],
+        rounding: f32,
+        row: usize,
+        first_strip: usize,
+    ) -> [[Vector<S>; V]; 2] {
         let mut rounded = each!(V, |v| t[v] + rounding);
         let rest = each!(V, |v| t[v] - (rounded[v] - rounding));
         let (simd, first) = (t[0].simd, first_strip * LANES);
-        let own = self.own_position.map_or(usize::MAX, |position| position.wrapping_add(row).wrapping_sub(first));
+        let own =
+            self.own_position.map_or(usize::MAX, |position| position.wrapping_add(row).wrapping_sub(first));
         if own < V * LANES || self.points.count < first + V * LANES {
             let (own, count) = (own.min(V * LANES) as f32, (self.points.count - first) as f32);
             rounded = each!(V, |v| {
@@ -136,35 +154,55 @@ fn sum_terms<S: Simd, const V: usize>(rest: [Vector<S>; V], powers: [Vector<S>; 
     sum
 }
 
-struct BroadTile<'a>(Visit<'a>, &'a Broad);
+#[derive(Clone, Copy)]
+struct BroadTile<'a>(Visit<'a>, Broad);
 
 impl Tile for BroadTile<'_> {
+    type Cell = Partial;
+
     #[inline(always)]
-    fn run<S: Simd, const R: usize, const V: usize>(&mut self, simd: S, first_row: usize, first_strip: usize) {
-        let (visit, broad) = (&mut self.0, self.1);
+    fn run<S: Simd, const R: usize, const V: usize>(
+        &self,
+        simd: S,
+        first_row: usize,
+        first_strip: usize,
+        target: &mut [Partial],
+    ) {
+        let (visit, broad) = (&self.0, &self.1);
         let listed = &visit.listed[first_row..][..R];
-        let tile = Operands::<R, V>::new(visit.rows, |r| usize::from(listed[r]), visit.points, first_strip).sum::<S, Product>(simd);
+        let tile = Operands::<R, V>::new(visit.rows, |r| usize::from(listed[r]), visit.points, first_strip)
+            .sum::<S, Product>(simd);
         unroll!(R, [0 1 2 3 4 5], |r| {
             let (row, dots) = (usize::from(listed[r]), tile[r]);
             let fractions = each!(V, |v| splat(simd, broad.residue) / (dots[v] + broad.pole));
             let quadratics = each!(V, |v| (dots[v] + broad.square).mul_add(dots[v], broad.linear));
             let t = each!(V, |v| quadratics[v].mul_add(dots[v], fractions[v]));
             let [rounded, rest] = visit.split(t, broad.rounding, row, first_strip);
-            let sum = &mut visit.partials[row].sum;
+            let sum = &mut target[row].sum;
             sum.store(sum.load(simd) + sum_terms(rest, each!(V, |v| Vector::from_bits(rounded[v].to_bits() << 23))));
         });
     }
 }
 
 /// Each lane keeps its sum relative to its own largest term, which takes no branch at any bandwidth.
-struct NarrowTile<'a>(Visit<'a>, &'a Shape, &'a [f32; 7]);
+#[derive(Clone, Copy)]
+struct NarrowTile<'a>(Visit<'a>, Metric, &'a [f32; 7]);
 
 impl Tile for NarrowTile<'_> {
+    type Cell = Partial;
+
     #[inline(always)]
-    fn run<S: Simd, const R: usize, const V: usize>(&mut self, simd: S, first_row: usize, first_strip: usize) {
-        let (visit, metric, slope) = (&mut self.0, self.1.metric, self.2);
+    fn run<S: Simd, const R: usize, const V: usize>(
+        &self,
+        simd: S,
+        first_row: usize,
+        first_strip: usize,
+        target: &mut [Partial],
+    ) {
+        let (visit, metric, slope) = (&self.0, self.1, self.2);
         let listed = &visit.listed[first_row..][..R];
-        let operands = Operands::<R, V>::new(visit.rows, |r| usize::from(listed[r]), visit.points, first_strip);
+        let operands =
+            Operands::<R, V>::new(visit.rows, |r| usize::from(listed[r]), visit.points, first_strip);
         let mut tile = metric.squared_chords(simd, &operands);
         if metric.angles != Angles::Orthant {
             tile = metric.fold(simd, &operands, tile);
@@ -172,7 +210,7 @@ impl Tile for NarrowTile<'_> {
         unroll!(R, [0 1 2 3 4 5], |r| {
             let (row, slopes) = (usize::from(listed[r]), horner_each(tile[r], slope));
             let [rounded, rest] = visit.split(each!(V, |v| slopes[v] * tile[r][v]), DEEP_ROUNDING, row, first_strip);
-            let Partial { sum, top } = &mut visit.partials[row];
+            let Partial { sum, top } = &mut target[row];
             let (old_top, mut new_top) = (top.load(simd), rounded[0]);
             for v in 1..V {
                 new_top = new_top.max(rounded[v]);
