@@ -67,7 +67,7 @@ impl Opinions {
         let grid = member.grid.with_columns(self.classes());
         let target = &mut target[..grid.lines()];
         if let Some(gaussian) = &self.gaussians[source.index] {
-            gaussian.log_densities(level, member.grid, member.points, None, target);
+            gaussian.log_densities(level, member.grid, member.points, &gaussian.offsets, None, target);
             dispatch!(level, simd => {
                 for strip in target.chunks_exact_mut(grid.strip_lines()) {
                     for (index, line) in strip.iter_mut().enumerate() {
@@ -111,7 +111,7 @@ pub(super) fn centred_logs(level: Level, grid: Grid, lines: &mut [Line]) {
             // Logs are taken relative to the floor, so that zeros, and so padding, add nothing to the mean.
             let mut sum = splat(simd, 0.0);
             for line in strip.iter_mut() {
-                let log = math::ln(line.load(simd).mul_add(1.0 / LOG_FLOOR, 1.0));
+                let log = math::ln_positive(line.load(simd).mul_add(1.0 / LOG_FLOOR, 1.0));
                 sum += log;
                 line.store(log);
             }

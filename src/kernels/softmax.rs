@@ -1,7 +1,11 @@
 //! Sums of exponentials that stay in logs.
 
-use crate::simd::grid::Grid;
-use crate::simd::math::{exp, ln};
+use std::f32::consts::LOG2_E;
+
+use crate::context::Scratch;
+use crate::error::Result;
+use crate::simd::grid::{Grid, specialize};
+use crate::simd::math::{SCALED_EXP2_OFFSET, add_scaled_exp2, exp, exp2_above, ln_scaled};
 use crate::simd::*;
 
 /// Stands for ln 0 where -inf would turn into NaN.
@@ -23,11 +27,16 @@ pub(crate) fn softmax_strip<S: Simd>(simd: S, grid: Grid, strip: &mut [Line]) {
 /// Each row's largest value, or [`LOG_ZERO`].
 #[inline(always)]
 pub(crate) fn strip_max<S: Simd>(simd: S, grid: Grid, strip: &[Line]) -> Vector<S> {
+    grid.row_max(lane_max(simd, strip))
+}
+
+#[inline(always)]
+fn lane_max<S: Simd>(simd: S, strip: &[Line]) -> Vector<S> {
     let mut top = splat(simd, LOG_ZERO);
     for line in strip {
         top = top.max(line.load(simd));
     }
-    grid.row_max(top)
+    top
 }
 
 #[inline(always)]
@@ -37,37 +46,105 @@ pub(crate) fn scale_strip<S: Simd>(simd: S, strip: &mut [Line], factor: Vector<S
     }
 }
 
-/// A running ln Σ exp per cell, held as the largest term so far and the sum relative to it.
-pub(crate) struct LogSums<'a> {
-    pub largest: &'a mut [Line],
+/// Running sums of exponentials, cell by cell, each relative to the largest term of its row so far.
+pub(crate) struct RowSums<'a> {
+    grid: Grid,
+    /// A line per strip, in base 2.
+    tops: &'a mut [Line],
     relative: &'a mut [Line],
+    is_empty: bool,
 }
 
-impl<'a> LogSums<'a> {
-    pub fn start(largest: &'a mut [Line], relative: &'a mut [Line]) -> Self {
-        largest.fill(Line::splat(LOG_ZERO));
-        relative.fill(Line::splat(0.0));
-        Self { largest, relative }
+impl<'a> RowSums<'a> {
+    /// Takes room for `grid` in either order.
+    #[inline]
+    pub fn take(grid: Grid, scratch: &mut Scratch<'a>) -> Result<Self> {
+        Ok(Self {
+            grid,
+            tops: scratch.take(grid.rows)?,
+            relative: scratch.take(grid.capacity())?,
+            is_empty: true,
+        })
     }
 
-    /// Adds exp(term + `log_weight`) to each cell, with one exponential.
-    pub fn add(&mut self, level: Level, terms: &[Line], log_weight: f32) {
-        dispatch!(level, simd => {
-            for ((largest, relative), term) in self.largest.iter_mut().zip(self.relative.iter_mut()).zip(terms) {
-                let (top, sum, term) = (largest.load(simd), relative.load(simd), term.load(simd) + log_weight);
-                let new_top = top.max(term);
-                let ratio = exp(top.min(term) - new_top);
-                relative.store(term.simd_gt(top).select(sum.mul_add(ratio, 1.0), sum + ratio));
-                largest.store(new_top);
+    /// Adds the exponentials of `count` grids of terms, whose padding must be -inf.
+    #[inline]
+    pub fn add(&mut self, level: Level, terms: &[Line], count: usize) {
+        let (grid, is_empty) = (self.grid, std::mem::take(&mut self.is_empty));
+        let (tops, relative) = (&mut *self.tops, &mut *self.relative);
+        dispatch!(level, simd => specialize!(grid => {
+            for strip in 0..grid.strips() {
+                let terms = (0..count).map(|index| grid.strip(terms, index * grid.strips() + strip));
+                let old_top = (!is_empty).then(|| tops[strip]);
+                tops[strip].store(add_strips(simd, grid, terms, old_top, grid.strip_mut(relative, strip)));
             }
-        });
+        }));
     }
 
-    /// The log of cell `line`'s sum; -inf if nothing was added.
+    /// The log of the sum in one line of one strip; -inf if it is under e^-80 of the row's largest term.
     #[inline(always)]
-    pub fn total<S: Simd>(&self, simd: S, line: usize) -> Vector<S> {
-        self.largest[line].load(simd) + ln(self.relative[line].load(simd))
+    pub fn log_sum<S: Simd>(&self, simd: S, strip: usize, line: usize) -> Vector<S> {
+        ln_scaled(
+            self.grid.strip(self.relative, strip)[line].load(simd),
+            self.tops[strip].load(simd) - SCALED_EXP2_OFFSET,
+        )
     }
+
+    /// Each sum's share of its row's total. A row with no term is all zeros.
+    #[inline]
+    pub fn into_shares(self, level: Level) -> &'a mut [Line] {
+        let Self { grid, relative, .. } = self;
+        dispatch!(level, simd => specialize!(grid => {
+            for strip in 0..grid.strips() {
+                share_out(simd, grid, grid.strip_mut(relative, strip));
+            }
+        }));
+        relative
+    }
+}
+
+/// Adds the exponentials of strips of terms to `sums`, which are relative to 2^`old_top` unless they are still
+/// to be started. Returns the power of two that they are now relative to.
+#[inline(always)]
+pub(crate) fn add_strips<'a, S: Simd>(
+    simd: S,
+    grid: Grid,
+    terms: impl Iterator<Item = &'a [Line]> + Clone,
+    old_top: Option<Line>,
+    sums: &mut [Line],
+) -> Vector<S> {
+    let mut top = splat(simd, LOG_ZERO);
+    for terms in terms.clone() {
+        top = top.max(lane_max(simd, terms));
+    }
+    top = grid.row_max(top) * LOG2_E;
+    if let Some(old_top) = old_top {
+        top = top.max(old_top.load(simd));
+        // Sums that would turn denormal are dropped first.
+        let fall = old_top.load(simd) - top;
+        let (factor, least) = (exp2_above(fall, -115.0), exp2_above((-fall).min(200.0) - 120.0, -125.0));
+        for sum in sums.iter_mut() {
+            sum.store(sum.load(simd).simd_gt(least).select(sum.load(simd), splat(simd, 0.0)) * factor);
+        }
+    } else {
+        sums.iter_mut().for_each(|sum| sum.store(splat(simd, 0.0)));
+    }
+    for terms in terms {
+        for (sum, term) in sums.iter_mut().zip(terms) {
+            sum.store(add_scaled_exp2(sum.load(simd), term.load(simd).mul_sub(LOG2_E, top)));
+        }
+    }
+    top
+}
+
+/// Divides each row by its total, which is 0 or else about 1 or more.
+#[inline(always)]
+pub(crate) fn share_out<S: Simd>(simd: S, grid: Grid, strip: &mut [Line]) {
+    let mut total = splat(simd, 0.0);
+    for sum in strip.iter() {
+        total += sum.load(simd);
+    }
+    scale_strip(simd, strip, grid.row_sum(total).max(0.5).recip());
 }
 
 /// Turns a grid of scores into probabilities, in place, and returns the summed log loss of the labels.
