@@ -1,9 +1,11 @@
 //! Wrong labels, values and shapes. Each gets an error that names the place.
 
+use std::ffi::CString;
 use std::ptr::null;
 
 use arcmix::Kind;
 use arcmix::ffi::*;
+use arcmix::limits::{MAX_CLASSES, MAX_TEXT_BYTES};
 
 use super::{answer, assert_fails};
 use crate::mixtures::centred_features;
@@ -146,6 +148,33 @@ fn shapes_that_disagree_are_both_named() {
         assert_fails(c.predict(&model, &set.only([0, 1]), 3), mismatch, &["2 members", "fitted on 3"]);
         assert_fails(c.predict(&model, &set.only([0, 1, 2, 2]), 3), mismatch, &["4 members", "fitted on 3"]);
     }
+}
+
+#[test]
+fn too_many_classes_or_too_much_text_is_refused() {
+    let (c, set) = (C::new(1), every_kind(3));
+    let wide = Values::new(Kind::Logits, MAX_CLASSES + 1, vec![0.0; 3 * (MAX_CLASSES + 1)]);
+    let wide = Set { members: vec![wide], labels: set.labels.clone() };
+    let far = relabelled(&set.only([2]), |label| label * 1_000_000_000);
+    for method in METHODS {
+        assert_fails(c.fit(method, &wide), ARCMIX_ERROR_LIMIT_EXCEEDED, &["65537 classes", "65536"]);
+        assert_fails(c.fit(method, &far), ARCMIX_ERROR_INVALID_DATA, &["row 1:", "1000000000", "limit"]);
+    }
+    let name = CString::new("x".repeat(MAX_TEXT_BYTES)).unwrap();
+    let member = arcmix_member {
+        values: matrices(&set)[1],
+        name: name.as_ptr(),
+        kind: ARCMIX_PROBS,
+        reserved: [0; 3],
+    };
+    let data = sized!(arcmix_fit_data {
+        members: &member,
+        member_count: 1,
+        labels: set.labels.as_ptr(),
+        label_count: 3
+    });
+    let fitted = call!(c, arcmix_fit(&data, null(), &mut std::ptr::null_mut()));
+    assert_fails(fitted, ARCMIX_ERROR_LIMIT_EXCEEDED, &["names and metadata", "4194304"]);
 }
 
 #[test]

@@ -70,7 +70,15 @@ impl Array {
         self.read_stored(rows, |_| true, &mut block)?;
         let (stored, [rows, columns], [_, row, column]) =
             (self.decode(&block.bytes)?, block.shape, block.strides);
-        Ok((0..rows * columns).map(|cell| stored[cell / columns * row + cell % columns * column]).collect())
+        if !self.is_fortran {
+            return Ok(stored);
+        }
+        let mut numbers = Vec::new();
+        make_room(&mut numbers, rows * columns)?;
+        for (cell, number) in numbers.iter_mut().enumerate() {
+            *number = stored[cell / columns * row + cell % columns * column];
+        }
+        Ok(numbers)
     }
 
     /// Gives each of `rows` of an array of one or two axes to `convert`, which writes `width` values for it.
