@@ -78,14 +78,15 @@ fn draw(curves: &[Curve]) -> Result<String> {
             .margin_right(28)
             .x_label_area_size(42)
             .y_label_area_size(56)
-            .build_cartesian_2d(0..rounds, 0.0..1.15 * highest)?;
+            .build_cartesian_2d(0.0..rounds as f64, 0.0..1.15 * highest)?;
         (chart.configure_mesh().x_labels(6).y_labels(8).x_desc("rounds").y_desc("error, percent"))
+            .x_label_formatter(&f64::to_string)
             .label_style(LABEL)
             .bold_line_style(GRID_COLOUR)
             .max_light_lines(0)
             .draw()?;
         for (curve, colour) in curves.iter().zip(COLOURS.iter().cycle()) {
-            let shown = curve.points.iter().map(|&(rounds, error)| (rounds, 100.0 * error));
+            let shown = curve.points.iter().map(|&(rounds, error)| (rounds as f64, 100.0 * error));
             let line = LineSeries::new(
                 shown.skip_while(|point| point.1 > 1.15 * highest),
                 colour.filled().stroke_width(2),
