@@ -1,11 +1,9 @@
-"""The measurements in docs/boosting.md. Run `cargo build --release` first.
+"""The measurements in docs/boosting.md and docs/hierarchies.md. Run `cargo build --release` first.
 
-It needs NumPy, LightGBM's Python package, a C compiler, the reference data in $ARCMIX_DATA or ../shared/data,
-and for Fashion-MNIST Debian's dataset-fashion-mnist.
+It needs a C compiler, `pip install lightgbm scikit-learn rdata`, and the data that boost_data.py names.
 """
 
 import argparse
-import gzip
 import importlib.util
 import json
 import os
@@ -15,14 +13,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from boost_data import ROOT, TABULAR, Split, load
 
-ROOT = Path(__file__).resolve().parents[2]
 RELEASE = ROOT / "target/release"
-DATA = Path(os.environ.get("ARCMIX_DATA", ROOT.parent / "shared/data"))
-FASHION = Path("/usr/share/datasets/fashion-mnist")
-
-Arrays = dict[str, NDArray[np.float32] | NDArray[np.int32]]
+ARCMIX = RELEASE / "arcmix"
 
 TALK = {
     "stumps": "--filters single",
@@ -47,6 +41,7 @@ PARTS = [
     "--filters ellipsoidal --contrast never",
     "--filters ellipsoidal --gaussian",
     "--filters free",
+    "--filters circular --image 16x16",
     "--filters ellipsoidal --image 16x16",
     "--filters ellipsoidal --distance vote",
     "--filters ellipsoidal --distance tanimoto",
@@ -63,24 +58,9 @@ PARTS = [
     "--growth strong --near 16 --distance vote",
     "--growth strong --near 16 --distance tanimoto",
     "--growth strong --upper-filters circular",
-    "--growth competitive --layer-size 50",
-    "--growth competitive --layer-size 50 --replacement",
+    "--growth competitive --layer-size 100",
+    "--growth competitive --layer-size 100 --replacement",
 ]
-
-
-def load(name: str) -> Arrays:
-    """A data set's train_x, train_y, test_x and test_y."""
-    arrays: Arrays = {}
-    for part, prefix in [("train", "train"), ("test", "t10k")]:
-        if name == "fashion":
-            pixels = gzip.decompress((FASHION / f"{prefix}-images-idx3-ubyte.gz").read_bytes())
-            labels = gzip.decompress((FASHION / f"{prefix}-labels-idx1-ubyte.gz").read_bytes())
-            x = np.frombuffer(pixels, np.uint8, offset=16).reshape(-1, 784)
-            y = np.frombuffer(labels, np.uint8, offset=8)
-        else:
-            x, y = (np.load(DATA / name / f"{part}_{array}.npy") for array in ["x", "labels"])
-        arrays[f"{part}_x"], arrays[f"{part}_y"] = x.astype(np.float32), y.astype(np.int32)
-    return arrays
 
 
 def output_of(folder: Path, *words: object) -> str:
@@ -97,10 +77,10 @@ def versus(folder: Path, name: str, threads: int, repeats: int, tasks: list[str]
     paths = [f"-Wl,-rpath,{library.parent}" for library in libraries]
     source = ROOT / "benches/boost/versus.c"
     output_of(folder, "cc", "-O2", "-I", ROOT / "include", source, *libraries, *paths, "-o", "versus")
-    arrays = load(name)
-    for part, array in arrays.items():
+    split = load(name)
+    for part, array in split._asdict().items():
         array.tofile(folder / part)
-    printed = output_of(folder, "./versus", ".", arrays["train_x"].shape[1], threads, repeats, *tasks)
+    printed = output_of(folder, "./versus", ".", split.train_x.shape[1], threads, repeats, *tasks)
     results = [json.loads(line) for line in printed.splitlines()]
     print(f"| {name}, {threads} threads | error | fit | batch, per row | one row |\n|---|---|---|---|---|")
     for result in results:
@@ -109,31 +89,62 @@ def versus(folder: Path, name: str, threads: int, repeats: int, tasks: list[str]
     print(f"Peak memory of {tasks[0]}: {results[0]['memory']:.2f} times the f32 input, on top of it.")
 
 
-def save_usps(folder: Path) -> None:
-    for part, array in load("usps").items():
+def save(folder: Path, split: Split) -> None:
+    for part, array in split._asdict().items():
         np.save(folder / part, array)
+
+
+def boost(folder: Path, model: str, options: str, threads: int) -> tuple[float, float, str]:
+    """Fits the saved set through the command, and gives the test error, the log loss and the seconds."""
+    fit = ["boost", "--threads", threads, "--labels", "train_y.npy", "-o", model, *options.split()]
+    seconds = re.findall(r"Fitted in (\S+) s", output_of(folder, ARCMIX, *fit, "train_x.npy"))[0]
+    scored = output_of(folder, ARCMIX, "eval", model, "--json", "--labels", "test_y.npy", "test_x.npy")
+    scores = json.loads(scored)["model"]
+    return 1 - scores["accuracy"], scores["log_loss"], seconds
+
+
+def print_row(folder: Path, model: str, options: str, threads: int) -> None:
+    error, _, seconds = boost(folder, model, f"--calibrate none {options}", threads)
+    print(f"| `{options}` | {error:.2%} | {seconds} s |", flush=True)
+
+
+def parts(folder: Path, name: str, threads: int, choices: list[str]) -> None:
+    save(folder, load(name))
     positions = np.indices((16, 16)).reshape(2, -1).T
     np.save(folder / "city_block", np.abs(positions[:, None] - positions).sum(2).astype(np.float32))
-
-
-def boost(folder: Path, model: str, options: str, threads: int) -> None:
-    """Fits through the command, and prints a table row."""
-    command = [RELEASE / "arcmix", "--threads", threads]
-    fit = ["boost", "--labels", "train_y.npy", "-o", model, "--calibrate", "none", *options.split()]
-    seconds = re.findall(r"Fitted in (\S+) s", output_of(folder, *command, *fit, "train_x.npy"))[0]
-    scored = output_of(folder, *command, "eval", model, "--json", "--labels", "test_y.npy", "test_x.npy")
-    print(f"| `{options}` | {1 - json.loads(scored)['model']['accuracy']:.2%} | {seconds} s |", flush=True)
+    for options in choices:
+        print_row(folder, "model", options, threads)
 
 
 def talk(folder: Path, threads: int) -> None:
-    """The talk's experiment, drawn into docs/boosting.svg."""
-    save_usps(folder)
+    """The talk's experiment and two of its models, drawn into docs/."""
+    save(folder, load("usps"))
     for name, options in TALK.items():
-        boost(folder, name, f"--rounds 5000 {options}", threads)
+        print_row(folder, name, f"--rounds 5000 {options}", threads)
     first, *others = TALK
     beside = [word for name in others for word in ["--beside", name]]
-    plot = ["--plot", ROOT / "docs/boosting.svg", *beside]
-    output_of(folder, RELEASE / "arcmix", "eval", first, "--labels", "test_y.npy", *plot, "test_x.npy")
+    plot = ["--plot", ROOT / "docs/boosting-rounds.svg", *beside]
+    output_of(folder, ARCMIX, "eval", first, "--labels", "test_y.npy", *plot, "test_x.npy")
+    boost(folder, "ellipses", "--rounds 300 --filters haar,circular,ellipsoidal --image 16x16", threads)
+    output_of(folder, ARCMIX, "info", "ellipses", "--plot", ROOT / "docs/boosting-filters.svg")
+
+
+def tabular(folder: Path, threads: int, names: list[str]) -> None:
+    """Test error and log loss of both libraries with no option."""
+    import lightgbm  # type: ignore[import-not-found, unused-ignore]
+
+    print("| set | rows x columns, classes | arcmix | LightGBM |\n|---|---|---|---|")
+    for name in names:
+        split = load(name)
+        save(folder, split)
+        error, loss, _ = boost(folder, "model", "", threads)
+        rival = lightgbm.LGBMClassifier(n_jobs=threads, verbose=-1).fit(split.train_x, split.train_y)
+        answers = np.asarray(rival.predict_proba(split.test_x))
+        rival_error = np.mean(answers.argmax(1) != split.test_y)
+        rival_loss = -np.log(answers[np.arange(len(answers)), split.test_y].clip(1e-15)).mean()
+        shape = "{:,} x {:,}, {}".format(*split.train_x.shape, answers.shape[1])
+        scores = f"{error:.2%} / {loss:.3f} | {rival_error:.2%} / {rival_loss:.3f}"
+        print(f"| {name} | {shape} | {scores} |", flush=True)
 
 
 def main() -> None:
@@ -141,8 +152,11 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("talk", help="error against rounds for the talk's six models")
-    parts = commands.add_parser("parts", help="error and time of every growth rule, measure and filter")
-    parts.add_argument("options", nargs="*", default=PARTS, help="sets of options to measure instead")
+    defaults = commands.add_parser("tabular", help="the default recipe beside LightGBM's defaults")
+    defaults.add_argument("sets", nargs="*", default=[*TABULAR, "pendigits", "usps"])
+    each = commands.add_parser("parts", help="error and time of every growth rule, measure and filter")
+    each.add_argument("--data", default="usps")
+    each.add_argument("options", nargs="*", default=PARTS, help="sets of options to measure instead")
     beside = commands.add_parser("versus", help="fit and predict beside LightGBM")
     beside.add_argument("data", choices=["usps", "pendigits", "fashion"])
     beside.add_argument("tasks", nargs="*", default=["stumps", "lightgbm-stumps"], help="see versus.c")
@@ -154,10 +168,10 @@ def main() -> None:
             versus(folder, given.data, given.threads, given.repeats, given.tasks)
         elif given.command == "talk":
             talk(folder, given.threads)
+        elif given.command == "tabular":
+            tabular(folder, given.threads, given.sets)
         else:
-            save_usps(folder)
-            for options in given.options:
-                boost(folder, "model", options, given.threads)
+            parts(folder, given.data, given.threads, given.options)
 
 
 if __name__ == "__main__":
