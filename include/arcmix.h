@@ -370,7 +370,7 @@ typedef struct arcmix_boost_options {
   arcmix_filters filters;
   // How scores become probabilities.
   arcmix_calibration calibration;
-  // Leaves of each round's Hamming tree. 2 is one unit, the default outside the default recipe.
+  // Leaves of each round's Hamming tree; 0 for 2, which is one unit, or 8 to 32 in the default recipe.
   size_t leaves;
   // If the features are a picture's pixels, row after row, its rows.
   size_t image_height;
@@ -386,7 +386,7 @@ typedef struct arcmix_boost_options {
   size_t patience;
   // Fit this many copies on bootstrap samples, whose probabilities the model averages; 0 for no bagging.
   size_t bags;
-  // Multiplies each alpha; at most 1, which is the default outside the default recipe.
+  // Multiplies each alpha; at most 1. 0 for 1, or 0.3 in the default recipe.
   double rate;
   // NULL, or a callback that hears of every round.
   arcmix_progress progress;
@@ -420,11 +420,10 @@ typedef struct arcmix_boost_options {
   int32_t gaussian;
   // A double's second node is one of this many nearest to its first; 0 for any node.
   size_t near_nodes;
-  // The generated filters that a layer searches each round. Unless 0, it bounds the stumps searched too.
+  // The generated filters that a layer searches each round; 0 for 128, or as few as 32 in the default recipe.
+  // Unless 0, it bounds the stumps searched too.
   size_t candidates;
-  // How many of those are drawn anew each round; 0 for a quarter.
-  size_t draws;
-  // Search about this many rows, drawn by weight each round; 0 for all, outside the default recipe.
+  // Search at most about this many rows, drawn by weight each round; 0 to let that grow with the rows.
   size_t search_rows;
   // The most intervals that a feature's thresholds cut it into, up to 256; 0 for 64.
   size_t bins;
@@ -677,8 +676,8 @@ typedef int32_t arcmix_space;
 // Only the contrast form.
 #define ARCMIX_CONTRAST_ALWAYS 2
 
-// A side fit on nine tenths of the rows chooses a temperature on the rest. A bagged copy uses the rows that
-// its sample left out.
+// A side fit on nine tenths of the rows chooses a temperature on the rest; under 2000 rows, several do. A
+// bagged copy uses the rows that its sample left out.
 #define ARCMIX_CALIBRATION_TEMPERATURE 0
 
 // AdaBoost's own link, which is overconfident. It saves the side fit.

@@ -1,5 +1,7 @@
 //! Turns members' values into the nodes that filters read, in the same way for fit and predict.
 
+use std::ops::{Add, Mul};
+
 use crate::error::{Error, error};
 use crate::geometry::Kind;
 use crate::matrix::Matrix;
@@ -62,7 +64,7 @@ pub(super) fn integrate<S: Simd>(simd: S, pixels: &[Line], sums: &mut [Line], wi
 /// Adds one term to a filter's sum. It is never fused, so that a row falls on the same side of a threshold
 /// in the fit, in any batch and on every instruction set.
 #[inline(always)]
-pub(super) fn add_term<S: Simd>(sum: Vector<S>, values: Vector<S>, weight: f32) -> Vector<S> {
+pub(super) fn add_term<V: Add<Output = V> + Mul<f32, Output = V>>(sum: V, values: V, weight: f32) -> V {
     sum + values * weight
 }
 

@@ -22,6 +22,11 @@ pub(super) struct Shape {
     pub has_image: bool,
 }
 
+/// What one unit takes in a file.
+pub(super) fn unit_bytes(classes: usize, terms: usize) -> u64 {
+    2 * classes as u64 + 8 * terms as u64 + 24
+}
+
 impl Network {
     pub fn store(&self, copy: usize, shape: Shape, parameters: &mut Parameters) -> Result<()> {
         let name = |array: &str| format!("boost.{copy}.{array}");

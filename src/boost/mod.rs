@@ -65,11 +65,11 @@ pub(crate) struct Boosted {
 }
 
 impl Boosted {
-    /// Fits checked data, whose classes have the shares in `prior`.
+    /// Fits checked data.
     pub fn fit(
         context: &mut Context,
         data: &FitData,
-        prior: &[f32],
+        classes: usize,
         options: &BoostOptions,
         progress: Progress,
     ) -> Result<(Self, Boosting, Option<Estimate>)> {
@@ -79,10 +79,10 @@ impl Boosted {
             "boosting needs every member in every fit row, so it takes no presence mask"
         );
         let members = data.describe(&vec![None; data.members.len()]);
-        let recipe =
-            Recipe::new(options, data.labels.len(), members.iter().map(|member| member.columns).sum())?;
-        let fitted = fit::fit(context, data, prior.len(), &recipe, progress)?;
-        let boosted = Self::new(fitted.networks, &members, fitted.means, prior, options.image)?;
+        let features = members.iter().map(|member| member.columns).sum();
+        let recipe = Recipe::new(options, data.labels.len(), features, classes)?;
+        let fitted = fit::fit(context, data, classes, &recipe, progress)?;
+        let boosted = Self::new(fitted.networks, &members, fitted.means, &fitted.prior, options.image)?;
         let boosting = boosted.counted(Boosting {
             rounds: 0,
             units: 0,
@@ -143,6 +143,11 @@ impl Boosted {
         let agrees = boosting.copies > 0 && uses_agree && boosted.counted(boosting.clone()) == *boosting;
         ensure!(agrees, ModelDamaged, "the model's description does not agree with its units");
         Ok(boosted)
+    }
+
+    /// Each class's share of the fit rows' weight.
+    pub fn prior(&self) -> &[f32] {
+        &self.prior
     }
 
     /// The members, with their shares of α and whether any unit reads them.

@@ -99,11 +99,11 @@ named! {
     /// How scores become probabilities.
     #[derive(Default)]
     Calibration {
-        /// A side fit on nine tenths of the rows chooses a temperature on the rest. A bagged copy uses the
-        /// rows that its sample left out.
+        /// A side fit on nine tenths of the rows chooses a temperature on the rest; under 2000 rows,
+        /// several do. A bagged copy uses the rows that its sample left out.
         #[default]
         Temperature = "temperature",
-        /// AdaBoost's own link, which is overconfident. It saves the side fit.
+        /// AdaBoost's own link, which grows overconfident with the rounds. It saves the side fit.
         None = "none",
     }
 }
@@ -137,6 +137,27 @@ impl std::fmt::Debug for CustomDistances<'_> {
 
 /// Options for [`Model::boost`](crate::Model::boost). With no `filters` and no `growth` it follows the
 /// default recipe, small trees of generated filters, which needs no tuning.
+///
+/// ```
+/// use arcmix::{BoostOptions, Context, Filter, FitData, Growth, Kind, Matrix, Member, Model, Node};
+///
+/// # fn main() -> arcmix::Result<()> {
+/// // The parity of two bits, which no sum of stumps can learn.
+/// let cells = [[0.0f32, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]];
+/// let bits = [0, 0, 0, 0, 1, 1, 1, 2, 2, 3].map(|cell| cells[cell]);
+/// let labels = bits.map(|[a, b]| i32::from(a != b));
+/// let members = [Member::new(Kind::Raw, Matrix::new(bits.as_flattened(), 2)?)];
+///
+/// // Stumps below, and above them thresholds on the sum or difference of two.
+/// let mut options = BoostOptions::new(50, &[Filter::Single]);
+/// options.growth = Growth::Competitive;
+/// let model = Model::boost(&mut Context::new(1)?, &FitData::new(&members, &labels), &options, None)?;
+///
+/// let mut terms = model.units(0)?.iter().flat_map(|unit| &unit.terms);
+/// assert!(terms.any(|term| matches!(term.node, Node::Unit(_))));
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct BoostOptions<'a> {
@@ -144,7 +165,7 @@ pub struct BoostOptions<'a> {
     pub rounds: Option<usize>,
     /// The families that the first layer draws on. With growth the default is `Single`.
     pub filters: Vec<Filter>,
-    /// Leaves of each round's Hamming tree. 2 is one unit, the default outside the default recipe.
+    /// Leaves of each round's Hamming tree. If unset 2, which is one unit, or 8 to 32 in the default recipe.
     pub leaves: Option<usize>,
     /// The shape of the picture, if the features are its pixels.
     pub image: Option<Image>,
@@ -158,7 +179,7 @@ pub struct BoostOptions<'a> {
     pub patience: Option<usize>,
     /// Fit this many copies on bootstrap samples. The model averages their probabilities.
     pub bags: Option<usize>,
-    /// Multiplies each α; above 0 and at most 1, which is the default outside the default recipe.
+    /// Multiplies each α; above 0 and at most 1. If unset 1, or 0.3 in the default recipe.
     pub rate: Option<f64>,
 
     /// How units come to read other units.
@@ -193,11 +214,11 @@ pub struct BoostOptions<'a> {
     /// A double's second node is one of this many nearest to its first.
     pub near: Option<usize>,
 
-    /// The generated filters that a layer searches each round. If set, it bounds the stumps searched too.
+    /// The generated filters that a layer searches each round; if unset 128, or as few as 32 in the default recipe.
+    /// If set, it bounds the stumps searched too.
     pub candidates: Option<usize>,
-    /// How many of those are drawn anew each round, in place of the weakest.
-    pub draws: Option<usize>,
-    /// Search a sample of about this many rows, drawn by weight each round. Votes and α use every row.
+    /// Search a sample of at most about this many rows, drawn by weight each round. Votes and α use every
+    /// row. If unset it grows with the rows, and `Single` searches them all up to 16,384 rows or 64 features.
     pub search_rows: Option<usize>,
     /// The most intervals that a feature's thresholds cut it into, from 2 to 256; 64 if unset.
     pub bins: Option<usize>,

@@ -1,12 +1,16 @@
 //! Options with their defaults filled in, and the reasons to refuse a combination.
 
+use super::file;
 use super::options::{BoostOptions, Contrast, CustomDistances, Distance, Filter, Growth, Image};
 use crate::error::{Result, ensure};
 use crate::limits;
 
 const ROUNDS: usize = 1000;
 const LAYERS: usize = 5;
-const SEARCH_ROWS: usize = 2048;
+const LEAST_SEARCH_ROWS: usize = 2048;
+/// Up to this many rows, or this many features, searching every stump on every row costs about what sampling does.
+const EXACT_ROWS: usize = 16_384;
+const EXACT_FEATURES: usize = 64;
 
 /// What a fit does. The options that need no default are read from `options`.
 pub(super) struct Recipe<'a> {
@@ -21,7 +25,6 @@ pub(super) struct Recipe<'a> {
     pub layer_size: usize,
     pub distance: Distance,
     pub candidates: usize,
-    pub draws: usize,
     /// The features searched as stumps each round.
     pub stumps: usize,
     pub search_rows: usize,
@@ -29,7 +32,7 @@ pub(super) struct Recipe<'a> {
 }
 
 impl<'a> Recipe<'a> {
-    pub fn new(options: &'a BoostOptions<'a>, rows: usize, features: usize) -> Result<Self> {
+    pub fn new(options: &'a BoostOptions<'a>, rows: usize, features: usize, classes: usize) -> Result<Self> {
         check_counts(options)?;
         check_shapes(options, rows, features)?;
         let is_default = options.filters.is_empty() && options.growth == Growth::None;
@@ -54,15 +57,26 @@ impl<'a> Recipe<'a> {
         limits::check(layers, limits::MAX_LAYERS, "layers")?;
         let shared_out = if options.growth == Growth::Strong { rounds.div_ceil(layers) } else { usize::MAX };
         let has_coordinates = options.image.is_some() || options.coordinates.is_some();
-        let candidates = options.candidates.unwrap_or(if is_default { 64 } else { 128 });
-        // Where stumps are asked for, each round finds the very best one.
-        let is_exact = !is_default && filters.contains(&Filter::Single);
+        let candidates =
+            options.candidates.unwrap_or(if is_default { (features / 16).clamp(32, 128) } else { 128 });
+        let weighted_rows = options
+            .row_weights
+            .map_or(rows, |weights| weights.iter().filter(|&&weight| weight > 0.0).count());
+        let leaves = options.leaves.unwrap_or(if is_default { default_leaves(weighted_rows) } else { 2 });
+        // A tree shares its sample among its leaves, and a single unit is confirmed on every row.
+        let sample = (weighted_rows / if leaves > 2 { 4 } else { 32 }).max(LEAST_SEARCH_ROWS);
+        let is_cheap = rows <= EXACT_ROWS || features <= EXACT_FEATURES;
+        let search_rows = match is_default {
+            true => sample.min(share_of_few_rows(weighted_rows)),
+            false if filters.contains(&Filter::Single) && is_cheap => rows,
+            false => sample,
+        };
         let recipe = Self {
             options,
             rounds,
             filters,
             upper_filters,
-            leaves: options.leaves.unwrap_or(if is_default { 8 } else { 2 }),
+            leaves,
             rate: options.rate.unwrap_or(if is_default { 0.3 } else { 1.0 }),
             layers,
             layer_size: options.layer_size.unwrap_or(shared_out),
@@ -72,14 +86,29 @@ impl<'a> Recipe<'a> {
                 None => Distance::Output,
             }),
             candidates,
-            draws: options.draws.unwrap_or(candidates.div_ceil(4)).min(candidates),
             stumps: if is_default || options.candidates.is_some() { candidates } else { features },
-            search_rows: options.search_rows.unwrap_or(if is_exact { usize::MAX } else { SEARCH_ROWS }),
+            search_rows: options.search_rows.unwrap_or(search_rows),
             bins: options.bins.unwrap_or(64),
         };
         recipe.check_growth()?;
         recipe.check_filters(has_coordinates)?;
+        recipe.check_model_size(features, classes)?;
         Ok(recipe)
+    }
+
+    /// Refuses a fit whose model, if no round is spared, could not be saved.
+    fn check_model_size(&self, features: usize, classes: usize) -> Result<()> {
+        let rounds = self.rounds.min(self.layers.saturating_mul(self.layer_size));
+        let units = self.options.bags.unwrap_or(1) as u64 * rounds as u64 * (self.leaves - 1) as u64;
+        let terms = if self.filters == [Filter::Free] && self.layers == 1 { features } else { 1 };
+        let (bytes, limit) =
+            (units.saturating_mul(file::unit_bytes(classes, terms)), limits::MAX_MODEL_BYTES);
+        ensure!(
+            bytes <= limit,
+            LimitExceeded,
+            "{units} units of {classes} classes make a model of {bytes} bytes, which is past the limit of {limit}"
+        );
+        Ok(())
     }
 
     pub fn uses(&self, filter: Filter) -> bool {
@@ -175,6 +204,20 @@ impl<'a> Recipe<'a> {
     }
 }
 
+/// More rows support larger trees, and make the passes that every round takes over them the larger cost.
+fn default_leaves(rows: usize) -> usize {
+    match rows {
+        ..2000 => 8,
+        2000..10_000 => 16,
+        _ => 32,
+    }
+}
+
+/// Trees that all see the same few rows are all alike, so the default recipe shows each only some.
+fn share_of_few_rows(rows: usize) -> usize {
+    if rows < 500 { (rows / 4).max(16) } else { rows * 3 / 5 }
+}
+
 /// The distinct families given, in a fixed order, or else the default.
 fn or(given: &[Filter], default: Filter) -> Vec<Filter> {
     let wanted = |filter: &Filter| if given.is_empty() { *filter == default } else { given.contains(filter) };
@@ -198,7 +241,6 @@ fn check_counts(options: &BoostOptions) -> Result<()> {
         ("rounds in a layer", options.layer_size, 1, limits::MAX_ROUNDS),
         ("near nodes", options.near, 1, limits::MAX_NEIGHBOURS),
         ("candidates", options.candidates, 1, limits::MAX_CANDIDATES),
-        ("draws", options.draws, 1, limits::MAX_CANDIDATES),
         ("search rows", options.search_rows, 2, limits::MAX_FIT_ROWS),
         ("bins", options.bins, 2, limits::MAX_BINS),
     ];

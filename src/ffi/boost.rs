@@ -117,8 +117,8 @@ const CONTRASTS: &[(arcmix_contrast, Contrast)] = &[
 /// How a boosted model's scores become probabilities.
 pub type arcmix_calibration = i32;
 
-/// A side fit on nine tenths of the rows chooses a temperature on the rest. A bagged copy uses the rows that
-/// its sample left out.
+/// A side fit on nine tenths of the rows chooses a temperature on the rest; under 2000 rows, several do. A
+/// bagged copy uses the rows that its sample left out.
 pub const ARCMIX_CALIBRATION_TEMPERATURE: arcmix_calibration = 0;
 /// AdaBoost's own link, which is overconfident. It saves the side fit.
 pub const ARCMIX_CALIBRATION_NONE: arcmix_calibration = 1;
@@ -145,7 +145,7 @@ pub struct arcmix_boost_options {
     pub filters: arcmix_filters,
     /// How scores become probabilities.
     pub calibration: arcmix_calibration,
-    /// Leaves of each round's Hamming tree. 2 is one unit, the default outside the default recipe.
+    /// Leaves of each round's Hamming tree; 0 for 2, which is one unit, or 8 to 32 in the default recipe.
     pub leaves: usize,
     /// If the features are a picture's pixels, row after row, its rows.
     pub image_height: usize,
@@ -161,7 +161,7 @@ pub struct arcmix_boost_options {
     pub patience: usize,
     /// Fit this many copies on bootstrap samples, whose probabilities the model averages; 0 for no bagging.
     pub bags: usize,
-    /// Multiplies each alpha; at most 1, which is the default outside the default recipe.
+    /// Multiplies each alpha; at most 1. 0 for 1, or 0.3 in the default recipe.
     pub rate: f64,
     /// NULL, or a callback that hears of every round.
     pub progress: arcmix_progress,
@@ -195,11 +195,10 @@ pub struct arcmix_boost_options {
     pub gaussian: i32,
     /// A double's second node is one of this many nearest to its first; 0 for any node.
     pub near_nodes: usize,
-    /// The generated filters that a layer searches each round. Unless 0, it bounds the stumps searched too.
+    /// The generated filters that a layer searches each round; 0 for 128, or as few as 32 in the default recipe.
+    /// Unless 0, it bounds the stumps searched too.
     pub candidates: usize,
-    /// How many of those are drawn anew each round; 0 for a quarter.
-    pub draws: usize,
-    /// Search about this many rows, drawn by weight each round; 0 for all, outside the default recipe.
+    /// Search at most about this many rows, drawn by weight each round; 0 to let that grow with the rows.
     pub search_rows: usize,
     /// The most intervals that a feature's thresholds cut it into, up to 256; 0 for 64.
     pub bins: usize,
@@ -270,7 +269,6 @@ impl arcmix_boost_options {
             gaussian: self.gaussian != 0,
             near: given(self.near_nodes),
             candidates: given(self.candidates),
-            draws: given(self.draws),
             search_rows: given(self.search_rows),
             bins: given(self.bins),
         })

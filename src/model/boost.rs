@@ -10,6 +10,7 @@ use crate::data::{FitData, Predictor};
 use crate::ensemble::Method;
 use crate::ensemble::opinions::Opinions;
 use crate::error::{Result, error};
+use crate::memory;
 use crate::parameters::Parameters;
 
 impl Model {
@@ -17,14 +18,18 @@ impl Model {
     /// every round, and can cancel the fit.
     ///
     /// ```
-    /// use arcmix::{BoostOptions, Context, FitData, Kind, Matrix, Member, Model};
+    /// use arcmix::{Batch, BoostOptions, Context, FitData, Kind, Matrix, Member, Model, Outputs};
     ///
     /// # fn main() -> arcmix::Result<()> {
+    /// // Four rows of two features.
     /// let features = [0.1f32, 5.0, 0.2, 3.0, 0.8, 4.0, 0.9, 6.0];
     /// let members = [Member::new(Kind::Raw, Matrix::new(&features, 2)?)];
-    /// let data = FitData::new(&members, &[0, 0, 1, 1]);
-    /// let model = Model::boost(&mut Context::new(0)?, &data, &BoostOptions::default(), None)?;
-    /// assert_eq!(model.units(0)?.len(), 1);
+    /// let (mut context, data) = (Context::new(0)?, FitData::new(&members, &[0, 0, 1, 1]));
+    /// let model = Model::boost(&mut context, &data, &BoostOptions::default(), None)?;
+    ///
+    /// let (new_rows, mut labels) = ([Some(Matrix::new(&[0.95f32, 5.0, 0.0, 4.0], 2)?)], [0; 2]);
+    /// model.predict(&mut context, &Batch::new(2, &new_rows), Outputs::new().labels(&mut labels))?;
+    /// assert_eq!(labels, [1, 0]);
     /// # Ok(())
     /// # }
     /// ```
@@ -34,10 +39,12 @@ impl Model {
         options: &BoostOptions,
         progress: Option<&mut ProgressCallback>,
     ) -> Result<Self> {
-        let prior = data.class_shares(&data.check()?);
-        let description = Description::before_fit(Method::Boost, data, prior.len())?;
-        let (boosted, boosting, estimate) = Boosted::fit(context, data, &prior, options, Progress(progress))?;
-        let opinions = Arc::new(Opinions::of_scores_only(prior, data.members.len())?);
+        let classes = data.check()?.len();
+        let description = Description::before_fit(Method::Boost, data, classes)?;
+        let (boosted, boosting, estimate) =
+            Boosted::fit(context, data, classes, options, Progress(progress))?;
+        let opinions =
+            Arc::new(Opinions::of_scores_only(memory::copied(boosted.prior())?, data.members.len())?);
         Self::from_boosted(Description { estimate, ..description }, boosted, boosting, opinions)
     }
 

@@ -7,7 +7,6 @@
 pub(crate) mod grid;
 pub(crate) mod math;
 pub(crate) mod pack;
-pub(crate) mod transpose;
 
 use std::ffi::CStr;
 

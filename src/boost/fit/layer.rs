@@ -1,7 +1,6 @@
 //! What one layer offers each round: stumps, and a pool of generated filters in which the strongest survive.
 
 use rand::RngExt;
-use rand::seq::SliceRandom;
 
 use super::candidate::Candidate;
 use super::generator::Generator;
@@ -24,8 +23,8 @@ pub(super) struct Layer<'a> {
     pub has_free_filter: bool,
     /// The families that are drawn at random.
     families: Vec<Filter>,
-    /// The first `offered_stumps` are on offer this round.
-    stumps: Vec<&'a Candidate>,
+    /// The first `offered_stumps` are on offer this round. Each has its edge in the last search.
+    stumps: Vec<(&'a Candidate, f32)>,
     offered_stumps: usize,
     pool: Vec<Candidate>,
 }
@@ -35,7 +34,9 @@ impl<'a> Layer<'a> {
     pub fn new(recipe: &Recipe, filters: &[Filter], stumps: &'a [Candidate]) -> Result<Self> {
         let is_drawn =
             |filter: &Filter| *filter != Filter::Free && (*filter != Filter::Single || stumps.is_empty());
-        let stumps = memory::collect(stumps.iter().filter(|stump| !stump.thresholds.is_empty()))?;
+        let stumps = memory::collect(
+            stumps.iter().filter(|stump| !stump.thresholds.is_empty()).map(|stump| (stump, 0.0)),
+        )?;
         Ok(Self {
             inputs: Inputs::default(),
             size: 0,
@@ -49,18 +50,18 @@ impl<'a> Layer<'a> {
 
     /// Whether it offers the same every round, so that one fruitless round means that all would be.
     pub fn is_exhaustive(&self) -> bool {
-        self.pool.is_empty() && self.offered_stumps == self.stumps.len()
+        self.families.is_empty() && !self.has_free_filter && self.offered_stumps == self.stumps.len()
     }
 
     pub fn candidates(&self) -> impl Iterator<Item = &Candidate> {
-        self.stumps[..self.offered_stumps].iter().copied().chain(&self.pool)
+        self.stumps[..self.offered_stumps].iter().map(|(stump, _)| *stump).chain(&self.pool)
     }
 
     /// Takes note of how its [`Self::candidates`] did.
     pub fn record(&mut self, cuts: &[Cut]) {
-        for (candidate, cut) in self.pool.iter_mut().zip(&cuts[self.offered_stumps..]) {
-            candidate.merit = cut.gain;
-        }
+        let stumps = self.stumps[..self.offered_stumps].iter_mut().map(|(_, merit)| merit);
+        let merits = stumps.chain(self.pool.iter_mut().map(|candidate| &mut candidate.merit));
+        merits.zip(cuts).for_each(|(merit, cut)| *merit = cut.gain);
     }
 
     pub fn remove_input(&mut self, node: Node) {
@@ -68,7 +69,8 @@ impl<'a> Layer<'a> {
         self.pool.retain(|candidate| candidate.terms.iter().all(|term| term.node != node));
     }
 
-    /// Draws this round's offer. New filters, with `free` among them, take the places of the weakest.
+    /// Draws this round's offer. New filters, with `free` among them, take the places of the weakest quarter.
+    /// Stumps need no preparing, so only their strongest quarter stays.
     pub fn renew(
         &mut self,
         context: &mut Context,
@@ -78,14 +80,16 @@ impl<'a> Layer<'a> {
         rng: &mut Rng,
     ) -> Result<()> {
         if self.offered_stumps < self.stumps.len() {
-            let others = self.stumps.len() - self.offered_stumps;
-            let _ = self.stumps.partial_shuffle(rng, self.offered_stumps);
-            self.stumps.rotate_left(others);
+            self.stumps[..self.offered_stumps].sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
+            for place in self.offered_stumps / 4..self.offered_stumps {
+                let drawn = rng.random_range(place..self.stumps.len());
+                self.stumps.swap(place, drawn);
+            }
         }
         let places =
             if self.families.is_empty() || self.inputs.nodes().is_empty() { 0 } else { recipe.candidates };
-        self.pool.sort_by(|a, b| b.merit.total_cmp(&a.merit));
-        let kept = self.pool.len().min(places.saturating_sub(recipe.draws));
+        self.pool.sort_unstable_by(|a, b| b.merit.total_cmp(&a.merit));
+        let kept = self.pool.len().min(places - places.div_ceil(4));
 
         let mut filters = memory::with_capacity(places - kept + 1)?;
         for _ in kept..places {

@@ -9,8 +9,8 @@ use crate::matrix::Matrix;
 use crate::memory;
 use crate::simd::*;
 
-/// The rows that outputs are compared on.
-const SAMPLE_ROWS: usize = 1024;
+/// Outputs are compared on up to this many cells, which bounds the work of finding a feature's neighbours.
+const SAMPLE_CELLS: usize = 1 << 21;
 
 /// What is known of one feature or unit.
 struct Profile {
@@ -22,16 +22,25 @@ struct Profile {
     stand_in: usize,
 }
 
-pub(super) struct Measure<'a> {
+/// What is known of the features, which every run of the booster shares.
+pub(super) struct Geometry<'a> {
     level: Level,
     distance: Distance,
     custom: Option<CustomDistances<'a>>,
     table: &'a Table,
-    /// The features, and then the units so far. Empty if the recipe measures nothing.
+    /// The rows that outputs are compared on.
+    sample_rows: usize,
+    /// Empty if the recipe measures nothing.
     profiles: Vec<Profile>,
 }
 
-impl<'a> Measure<'a> {
+/// The features, and the units that one run has made so far.
+pub(super) struct Measure<'a> {
+    features: &'a Geometry<'a>,
+    units: Vec<Profile>,
+}
+
+impl<'a> Geometry<'a> {
     pub fn new(
         level: Level,
         recipe: &Recipe<'a>,
@@ -41,15 +50,16 @@ impl<'a> Measure<'a> {
     ) -> Result<Self> {
         let options = recipe.options;
         let (distance, custom) = (recipe.distance, options.custom_distances);
-        let mut measure = Self { level, distance, custom, table, profiles: Vec::new() };
+        let sample_rows = (SAMPLE_CELLS / table.features).clamp(128, 1024);
+        let mut geometry = Self { level, distance, custom, table, sample_rows, profiles: Vec::new() };
         if !recipe.uses_distances() {
-            return Ok(measure);
+            return Ok(geometry);
         }
-        memory::reserve(&mut measure.profiles, table.features)?;
+        memory::reserve(&mut geometry.profiles, table.features)?;
         for feature in 0..table.features {
             let node = Node::Feature(feature as u32);
             let centred = |row| table.value(node, row, &[]) - table.means[feature];
-            let sample = spread_rows(table.rows, SAMPLE_ROWS);
+            let sample = spread_rows(table.rows, sample_rows);
             let signature = match distance {
                 Distance::Output => {
                     let scaled = sample.map(|row| centred(row) * table.scales[feature]);
@@ -66,26 +76,29 @@ impl<'a> Measure<'a> {
             };
             let coordinates = match (options.coordinates, options.image) {
                 (Some(given), _) => read_coordinates(&given, feature)?,
-                (None, Some(image)) => vec![(feature / image.width) as f32, (feature % image.width) as f32],
+                (None, Some(image)) => {
+                    memory::copied(&[(feature / image.width) as f32, (feature % image.width) as f32])?
+                }
                 (None, None) => Vec::new(),
             };
-            measure.profiles.push(Profile { coordinates, signature, stand_in: feature });
+            geometry.profiles.push(Profile { coordinates, signature, stand_in: feature });
         }
-        Ok(measure)
+        Ok(geometry)
     }
+}
 
-    /// Forgets the units, for another fit on the same rows.
-    pub fn restart(&mut self) {
-        self.profiles.truncate(self.table.features);
+impl<'a> Measure<'a> {
+    pub fn new(features: &'a Geometry<'a>) -> Self {
+        Self { features, units: Vec::new() }
     }
 
     /// Takes in the next unit, whose outputs are the last of `outputs`.
     pub fn add(&mut self, unit: &Unit, outputs: &[Outputs]) -> Result<()> {
-        let Some(first) = self.profiles.first() else { return Ok(()) };
+        let Geometry { distance, table, sample_rows, .. } = *self.features;
+        let Some(first) = self.features.profiles.first() else { return Ok(()) };
         let node = Node::Unit(outputs.len() as u32 - 1);
-        let sample =
-            spread_rows(self.table.rows, SAMPLE_ROWS).map(|row| self.table.value(node, row, outputs));
-        let signature = match self.distance {
+        let sample = spread_rows(table.rows, sample_rows).map(|row| table.value(node, row, outputs));
+        let signature = match distance {
             Distance::Output => unit_vector(sample)?,
             Distance::Tanimoto => grid::padded(sample.map(|sign| sign.max(0.0)), 0.0)?,
             Distance::Vote => {
@@ -104,14 +117,14 @@ impl<'a> Measure<'a> {
         }
         let heaviest = unit.terms.iter().rev().max_by(|a, b| a.weight.abs().total_cmp(&b.weight.abs()));
         let stand_in = heaviest.map_or(0, |term| self.profile(term.node).stand_in);
-        memory::push(&mut self.profiles, Profile { coordinates, signature, stand_in })
+        memory::push(&mut self.units, Profile { coordinates, signature, stand_in })
     }
 
     fn profile(&self, node: Node) -> &Profile {
-        &self.profiles[match node {
-            Node::Feature(column) | Node::Integral(column) => column as usize,
-            Node::Unit(unit) => self.table.features + unit as usize,
-        }]
+        match node {
+            Node::Feature(column) | Node::Integral(column) => &self.features.profiles[column as usize],
+            Node::Unit(unit) => &self.units[unit as usize],
+        }
     }
 
     pub fn coordinates(&self, node: Node) -> &[f32] {
@@ -123,14 +136,15 @@ impl<'a> Measure<'a> {
             return Ok(0.0);
         }
         let (first, second) = (self.profile(a), self.profile(b));
-        let product = || dot(self.level, &first.signature, &second.signature);
-        let distance = match (self.distance, self.custom) {
+        let Geometry { level, distance, custom, .. } = *self.features;
+        let product = || dot(level, &first.signature, &second.signature);
+        let distance = match (distance, custom) {
             (_, Some(custom)) => custom_distance(custom, first.stand_in, second.stand_in)?,
             (Distance::Output, _) if a.unit().is_some() && b.unit().is_some() => (1.0 - product()) / 2.0,
             (Distance::Output, _) => 1.0 - product(),
             (Distance::Vote, _) => (1.0 - product().abs()) / 2.0,
             (Distance::Tanimoto, _) => {
-                let [a, b] = [first, second].map(|node| dot(self.level, &node.signature, &node.signature));
+                let [a, b] = [first, second].map(|node| dot(level, &node.signature, &node.signature));
                 let both = product();
                 if a + b > 0.0 { 1.0 - both / (a + b - both) } else { 0.0 }
             }

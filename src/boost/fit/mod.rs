@@ -20,6 +20,8 @@ mod tests;
 mod tree;
 mod weights;
 
+use std::slice;
+
 use rand::rngs::Xoshiro256PlusPlus as Rng;
 use rand::{RngExt, SeedableRng};
 
@@ -27,7 +29,7 @@ use self::booster::Booster;
 use self::candidate::Candidate;
 use self::held_out::{Judge, Keep, Verdict};
 use self::histogram::RowLists;
-use self::measure::Measure;
+use self::measure::Geometry;
 use self::table::Table;
 use self::weights::Weights;
 use super::network::Network;
@@ -43,6 +45,8 @@ pub(super) struct Fitted {
     pub networks: Vec<Network>,
     /// Per feature.
     pub means: Vec<f32>,
+    /// Per class, its share of the rows' weight.
+    pub prior: Vec<f32>,
     pub estimate: Option<Estimate>,
 }
 
@@ -52,16 +56,16 @@ struct Prepared<'a> {
     table: &'a Table,
     labels: &'a [i32],
     classes: usize,
+    row_weights: Vec<f32>,
     /// One per feature, or none if the first layer has no single filters.
     stumps: Vec<Candidate>,
+    geometry: Geometry<'a>,
 }
 
-struct Fit<'a, 'b, 'c, 'd> {
-    context: &'b mut Context,
+struct Fit<'a, 'b, 'c> {
+    context: &'a mut Context,
     prepared: &'a Prepared<'a>,
-    measure: Measure<'a>,
-    row_weights: Vec<f32>,
-    progress: Progress<'c, 'd>,
+    progress: Progress<'b, 'c>,
     rng: Rng,
 }
 
@@ -91,71 +95,95 @@ pub(super) fn fit(
         }
         Ok(stump)
     })?;
-    let prepared = Prepared { recipe, table: &table, labels, classes, stumps };
-    let mut fit = Fit {
-        context,
-        prepared: &prepared,
-        measure: Measure::new(level, recipe, &table, labels, classes)?,
+    let prepared = Prepared {
+        recipe,
+        table: &table,
+        labels,
+        classes,
         row_weights: options.row_weights.map_or_else(|| memory::filled(table.rows, 1.0), memory::copied)?,
-        progress,
-        rng: Rng::seed_from_u64(options.seed),
+        stumps,
+        geometry: Geometry::new(level, recipe, &table, labels, classes)?,
     };
+    let mut fit = Fit { context, prepared: &prepared, progress, rng: Rng::seed_from_u64(options.seed) };
     let (networks, estimate) = match options.bags {
         Some(bags) => ((0..bags).map(|bag| fit.bagged_copy(bag, bags)).collect::<Result<_>>()?, None),
         None => fit.single().map(|(network, estimate)| (vec![network], estimate))?,
     };
-    Ok(Fitted { networks, means: memory::copied(&table.means)?, estimate })
+    Ok(Fitted { networks, means: memory::copied(&table.means)?, prior: prepared.prior()?, estimate })
 }
 
-impl Fit<'_, '_, '_, '_> {
-    /// A network on all rows, after a side fit if anything is to be chosen on held-out rows.
-    fn single(&mut self) -> Result<(Network, Option<Estimate>)> {
-        // The seeds come first, so that the side fit does not change what the main one draws.
-        let (main_seed, side_seed) = (self.rng.random(), self.rng.random());
-        let (mut rounds, mut verdict) = (self.prepared.recipe.rounds, None);
-        let side_weights = held_out::without_a_tenth(self.prepared.labels, &self.row_weights, &mut self.rng)?;
-        if let Some(mut judge) = self.judge(&side_weights)? {
-            let side =
-                self.boost((&side_weights, Some(&mut judge)), rounds, side_seed, ("side fit", 0, 1))?;
-            let kept = *verdict.insert(judge.verdict(self.context.level(), side.rounds()));
-            if kept.rounds < side.rounds() || self.prepared.recipe.options.patience.is_some() {
-                rounds = kept.rounds;
-            }
+impl Prepared<'_> {
+    fn prior(&self) -> Result<Vec<f32>> {
+        let mut sums = memory::zeroed::<f64>(self.classes)?;
+        for (&label, &weight) in self.labels.iter().zip(&self.row_weights) {
+            sums[label as usize] += f64::from(weight);
         }
-        let row_weights = std::mem::take(&mut self.row_weights);
-        let network = self.boost((&row_weights, None), rounds, main_seed, ("boosting", 0, 1))?;
-        Ok((self.calibrated(network, verdict), verdict.map(|verdict| verdict.estimate)))
+        let total: f64 = sums.iter().sum();
+        memory::collect(sums.iter().map(|sum| (sum / total) as f32))
+    }
+}
+
+impl<'a> Fit<'a, '_, '_> {
+    /// A network on all rows, after side fits if anything is to be chosen on held-out rows.
+    fn single(&mut self) -> Result<(Network, Option<Estimate>)> {
+        let Prepared { recipe, labels, ref row_weights, .. } = *self.prepared;
+        // The seed comes first, so that the side fits do not change what the main one draws.
+        let (seed, mut rounds, mut verdict) = (self.rng.random(), recipe.rounds, None);
+        if self.keep().is_some() {
+            let mut sides = Vec::new();
+            for weights in held_out::side_weights(labels, row_weights, &mut self.rng)? {
+                sides.push(Booster::new(self.prepared, weights, self.rng.random())?);
+            }
+            let judge = self.judge(&sides)?;
+            if judge.is_some() {
+                verdict = self.run(&mut sides, judge, rounds, ("side fit", 0, 1))?;
+            }
+            // Side fits that ran out of edge say nothing about where a fit on more rows should stop.
+            let ran = sides.iter().map(Booster::rounds).max().unwrap_or(0);
+            rounds = verdict.map(|verdict| verdict.rounds).filter(|&kept| kept < ran).unwrap_or(rounds);
+        }
+        let mut booster = Booster::new(self.prepared, memory::copied(row_weights)?, seed)?;
+        self.run(slice::from_mut(&mut booster), None, rounds, ("boosting", 0, 1))?;
+        Ok((self.network(booster, verdict)?, verdict.map(|verdict| verdict.estimate)))
     }
 
     /// A network on a bootstrap sample. The rows that the sample leaves out take the place of a side fit.
     fn bagged_copy(&mut self, bag: usize, bags: usize) -> Result<Network> {
-        let rows = memory::collect((0..self.row_weights.len()).filter(|&row| self.row_weights[row] > 0.0))?;
-        let heaviest = self.row_weights.iter().copied().fold(0.0, f32::max);
-        let mut sample = memory::zeroed::<f32>(self.row_weights.len())?;
+        let Prepared { recipe, ref row_weights, .. } = *self.prepared;
+        let rows = memory::collect((0..row_weights.len()).filter(|&row| row_weights[row] > 0.0))?;
+        let heaviest = row_weights.iter().copied().fold(0.0, f32::max);
+        let mut sample = memory::zeroed::<f32>(row_weights.len())?;
         for _ in 0..rows.len() {
             let row = rows[self.rng.random_range(0..rows.len())];
-            sample[row] += (self.row_weights[row] / heaviest).max(f32::MIN_POSITIVE);
+            sample[row] += (row_weights[row] / heaviest).max(f32::MIN_POSITIVE);
         }
-        let (mut judge, seed) = (self.judge(&sample)?, self.rng.random());
-        let network =
-            self.boost((&sample, judge.as_mut()), self.prepared.recipe.rounds, seed, ("bagging", bag, bags))?;
-        let verdict = judge.map(|judge| judge.verdict(self.context.level(), network.rounds()));
-        let network = network.first_rounds(verdict.map_or(usize::MAX, |verdict| verdict.rounds))?;
-        Ok(self.calibrated(network, verdict))
+        let mut boosters = [Booster::new(self.prepared, sample, self.rng.random())?];
+        let judge = self.judge(&boosters)?;
+        let verdict = self.run(&mut boosters, judge, recipe.rounds, ("bagging", bag, bags))?;
+        let [booster] = boosters;
+        self.network(booster, verdict)?.first_rounds(verdict.map_or(usize::MAX, |verdict| verdict.rounds))
     }
 
-    /// A judge on the rows that `learned` leaves out, if the options need one and there are enough.
-    fn judge(&self, learned: &[f32]) -> Result<Option<Judge>> {
-        let Prepared { recipe: &Recipe { options, .. }, labels, classes, .. } = *self.prepared;
-        let keep = match options.patience {
-            Some(patience) => Keep::Best { patience },
-            None if options.calibration == Calibration::None => return Ok(None),
-            None if options.rounds.is_some() || options.preprocessing || options.replacement => Keep::Last,
-            None => Keep::LastSound,
-        };
-        let judge = Judge::new(labels, classes, &self.row_weights, learned, keep)?;
+    /// The round that held-out rows keep, if the options leave them anything to choose.
+    fn keep(&self) -> Option<Keep> {
+        let options = self.prepared.recipe.options;
+        match options.patience {
+            Some(patience) => Some(Keep::Best { patience }),
+            None if options.calibration == Calibration::None => None,
+            None if options.rounds.is_some() || options.preprocessing || options.replacement => {
+                Some(Keep::Last)
+            }
+            None => Some(Keep::LastSound),
+        }
+    }
+
+    /// A judge on the rows that the boosters leave out, if the options need one and there are enough.
+    fn judge(&self, boosters: &[Booster]) -> Result<Option<Judge>> {
+        let Prepared { recipe, labels, classes, ref row_weights, .. } = *self.prepared;
+        let Some(keep) = self.keep() else { return Ok(None) };
+        let judge = Judge::new(boosters.iter().map(Booster::tally), (labels, classes), row_weights, keep)?;
         ensure!(
-            judge.is_some() || options.patience.is_none(),
+            judge.is_some() || recipe.options.patience.is_none(),
             InvalidData,
             "early stopping needs {} held-out rows, and {} rows leave too few",
             held_out::LEAST_ROWS,
@@ -164,28 +192,43 @@ impl Fit<'_, '_, '_, '_> {
         Ok(judge)
     }
 
-    /// One run of the booster, which is number `run` of the `runs` in its `stage`.
-    fn boost(
+    /// Runs the boosters in step, as number `run` of the `runs` in a `stage`.
+    fn run(
         &mut self,
-        rows: (&[f32], Option<&mut Judge>),
+        boosters: &mut [Booster<'a>],
+        mut judge: Option<Judge>,
         rounds: usize,
-        seed: u64,
         (stage, run, runs): (&str, usize, usize),
-    ) -> Result<Network> {
-        let booster =
-            Booster::new(self.context, self.prepared, &mut self.measure, rows, Rng::seed_from_u64(seed))?;
-        let units = booster.run(rounds, |done| {
-            self.progress.report(stage, (run as f64 + done as f64 / rounds as f64) / runs as f64)
-        })?;
-        // A score is half a log-odds against the rest. With two classes the other score supplies the other half.
-        let mut network = Network { units, temperature: if self.prepared.classes == 2 { 1.0 } else { 0.5 } };
-        network.prune()?;
-        Ok(network)
+    ) -> Result<Option<Verdict>> {
+        let (level, mut done) = (self.context.level(), 0);
+        while done < rounds && !boosters.iter().all(Booster::has_ended) {
+            self.progress.report(stage, (run as f64 + done as f64 / rounds as f64) / runs as f64)?;
+            for booster in boosters.iter_mut().filter(|booster| !booster.has_ended()) {
+                booster.step(self.context)?;
+            }
+            done += 1;
+            let Some(judge) = &mut judge else { continue };
+            if judge.is_due(done) {
+                judge.hear(level, done, boosters.iter().map(Booster::tally));
+            }
+            if judge.has_heard_enough(done) {
+                break;
+            }
+        }
+        Ok(judge.map(|mut judge| judge.hear(level, done, boosters.iter().map(Booster::tally))))
     }
 
-    fn calibrated(&self, network: Network, verdict: Option<Verdict>) -> Network {
-        let verdict =
-            verdict.filter(|_| self.prepared.recipe.options.calibration == Calibration::Temperature);
-        Network { temperature: verdict.map_or(network.temperature, |verdict| verdict.temperature), ..network }
+    fn network(&self, booster: Booster, verdict: Option<Verdict>) -> Result<Network> {
+        let temperature = match verdict {
+            Some(verdict) if self.prepared.recipe.options.calibration != Calibration::None => {
+                verdict.temperature
+            }
+            // A score is half a log-odds against the rest. With two classes the other supplies the other half.
+            _ if self.prepared.classes == 2 => 1.0,
+            _ => 0.5,
+        };
+        let mut network = Network { units: booster.into_units(), temperature };
+        network.prune()?;
+        Ok(network)
     }
 }

@@ -10,7 +10,7 @@ use crate::memory;
 use crate::simd::LANES;
 
 /// Judging a unit takes a pass over the rows, so only this many, those of least α, are judged.
-const SHORTLIST: usize = 16;
+const SHORTLIST: usize = 64;
 /// A swap must lower the loss by more than rounding could.
 const LEAST_FALL: f64 = 1e-5;
 
@@ -35,7 +35,7 @@ pub(super) fn make_room(
     let can_go =
         |&index: &usize| units[index].layer == new.layer && units[index].alpha > 0.0 && !is_read[index];
     let mut shortlist = memory::collect((0..units.len()).filter(can_go))?;
-    shortlist.sort_by(|&a, &b| units[a].alpha.total_cmp(&units[b].alpha));
+    shortlist.sort_unstable_by(|&a, &b| units[a].alpha.total_cmp(&units[b].alpha));
 
     let mut least: Option<(f64, usize, Vec<u8>, Ballot)> = None;
     for &index in shortlist.iter().take(SHORTLIST) {

@@ -10,6 +10,8 @@ use crate::limits::MAX_BINS;
 use crate::memory;
 use crate::simd::*;
 
+const CANDIDATES_PER_FINALIST: usize = 64;
+
 /// A candidate's best threshold.
 #[derive(Clone, Copy)]
 pub(super) struct Cut {
@@ -121,6 +123,21 @@ impl Search<'_> {
             Ok(())
         })?;
         Ok([cuts, rest_cuts])
+    }
+
+    /// The best cut on these rows, of the few candidates whose `trial` cuts on a sample were best.
+    pub fn run_final(
+        self,
+        context: &mut Context,
+        candidates: &[&Candidate],
+        trial: &[Cut],
+    ) -> Result<Option<(usize, Cut)>> {
+        let mut order = memory::collect(0..candidates.len())?;
+        order.sort_unstable_by(|&a, &b| trial[b].gain.total_cmp(&trial[a].gain).then(a.cmp(&b)));
+        order.truncate(candidates.len().div_ceil(CANDIDATES_PER_FINALIST).next_multiple_of(TOGETHER));
+        let finalists = memory::collect(order.iter().map(|&index| candidates[index]))?;
+        let [cuts, _] = self.run(context, &finalists, Memory::default())?;
+        Ok(Cut::best(&cuts).map(|(place, cut)| (order[place], cut)))
     }
 }
 

@@ -7,6 +7,7 @@ use crate::context::{Context, Work};
 use crate::data::FitData;
 use crate::error::Result;
 use crate::memory;
+use crate::simd::grid::{Grid, Order};
 use crate::simd::*;
 
 /// The lines of one column in a slab. A slab's part of a filter's sum stays in the L1 cache.
@@ -42,13 +43,12 @@ impl Table {
         let slabs = context.map(work, |rows, mut scratch| {
             let lines = lines_for(rows.len());
             let mut nodes = memory::zeroed::<Line>(lines * features * (1 + usize::from(image.is_some())))?;
-            let strip = scratch.take::<Line>(features + transpose::SLACK_LINES)?;
-            let staging = scratch.take::<Line>(features + transpose::SLACK_LINES)?;
+            let values = scratch.take::<f32>(LANES * features)?;
+            let (staging, strip) = (scratch.take::<Line>(features)?, scratch.take::<Line>(features)?);
             dispatch!(level, simd => {
                 for (line, first) in rows.clone().step_by(LANES).enumerate() {
                     let strip_rows = first..rows.end.min(first + LANES);
-                    let values = &mut floats_mut(strip)[..LANES * features];
-                    values[strip_rows.len() * features..].fill(0.0);
+                    let grid = Grid::new(Order::RowsInLanes, strip_rows.len(), features);
                     let mut column = 0;
                     for member in data.members {
                         let matrix = member.values.slice_rows(strip_rows.clone());
@@ -60,8 +60,8 @@ impl Table {
                             return Err(explain_row(values, widths()).in_row(row));
                         }
                     }
-                    transpose::rows_into_lanes(simd, strip, staging, 1, features);
-                    for (feature, values) in strip[..features].iter().enumerate() {
+                    grid.pack(simd, bytemuck::cast_slice(values), 0.0, staging, strip);
+                    for (feature, values) in strip.iter().enumerate() {
                         nodes[feature * lines + line] = *values;
                     }
                 }

@@ -1,5 +1,6 @@
 //! The measures, the shapes and the weights' floor, against values worked out by hand.
 
+use super::measure::Measure;
 use super::shapes::{self, Form, HAAR_PATTERNS};
 use super::*;
 use crate::boost::{BoostOptions, CustomDistances, Distance, Image, Node, Term, Unit};
@@ -39,8 +40,9 @@ fn with_measure(distance: Distance, check: impl FnOnce(&Measure)) {
         ..BoostOptions::new(1, &[Filter::Circular])
     };
     let (recipe, table, outputs) =
-        (Recipe::new(&options, 4, 6).unwrap(), table(), [vec![0b1100], vec![0b1110]]);
-    let mut measure = Measure::new(Context::new(1).unwrap().level(), &recipe, &table, &LABELS, 4).unwrap();
+        (Recipe::new(&options, 4, 6, 4).unwrap(), table(), [vec![0b1100], vec![0b1110]]);
+    let geometry = Geometry::new(Context::new(1).unwrap().level(), &recipe, &table, &LABELS, 4).unwrap();
+    let mut measure = Measure::new(&geometry);
     let units = [
         ([(Node::Feature(0), 1.0), (Node::Feature(5), -3.0)], [1, 1, -1, -1]),
         ([(Node::Feature(1), 1.0), (Node::Unit(0), 1.0)], [-1, -1, 1, -1]),

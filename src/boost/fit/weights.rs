@@ -23,6 +23,7 @@ macro_rules! with_width {
     ($simd:expr, $width:expr, $kernel:ident($($argument:expr),*)) => {
         match $width {
             4 => $kernel::<_, fearless_simd::f32x4<_>, 4>($simd, $($argument),*),
+            8 => $kernel::<_, fearless_simd::f32x8<_>, 8>($simd, $($argument),*),
             _ => $kernel::<_, Vector<_>, LANES>($simd, $($argument),*),
         }
     };
@@ -44,7 +45,7 @@ pub(super) struct Weights {
 
 impl Weights {
     pub fn width_for(classes: usize) -> usize {
-        if classes <= 4 { 4 } else { LANES }
+        classes.next_power_of_two().clamp(4, LANES)
     }
 
     pub fn zeros(rows: usize, classes: usize) -> Result<Self> {
@@ -121,6 +122,15 @@ impl Weights {
             }
         }
         Ok(sums)
+    }
+
+    /// The share of Σ W in the cells that `votes`, which is leaves × classes, are wrong about.
+    pub fn share_against(&self, leaf_of_row: &[u8], votes: &[i8]) -> f64 {
+        let wrong_in = |row: usize| {
+            let votes = &votes[usize::from(leaf_of_row[row]) * self.classes..][..self.classes];
+            self.row(row).zip(votes).map(|(cell, &vote)| f64::from(-cell * f32::from(vote)).max(0.0))
+        };
+        (0..self.rows).flat_map(wrong_in).sum::<f64>() / self.total
     }
 
     /// Multiplies W by exp(-α v y), where `votes` is leaves × classes. `edge` is that of these votes, from

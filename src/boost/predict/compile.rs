@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::one_row::Fork;
 use super::tables::{Stump, Tables, narrowed};
 use crate::boost::file::Shape;
 use crate::boost::network::{Network, Node, Term, Unit};
@@ -51,6 +52,8 @@ pub(in crate::boost) struct Program {
     pub tests: Vec<(f32, u32)>,
     /// A tree's inner split, its parent, and the parent's side that leads to it.
     pub branches: Vec<(u32, u32, bool)>,
+    /// The same tests and branches by slot, for one row. Empty if any unit reads another's output.
+    pub(super) forks: Vec<Fork>,
     /// For each line of classes and each slot, what the rows above its threshold gain.
     pub gains: Vec<Line>,
     pub slots: usize,
@@ -110,6 +113,7 @@ impl Program {
             reads: memory::with_capacity(slotted.iter().map(|&unit| units[unit].terms.len()).sum())?,
             tests: memory::with_capacity(slotted.len())?,
             branches: memory::collect(branches)?,
+            forks: Vec::new(),
             gains: packed,
             slots: slotted.len(),
             places: shape.features * (1 + usize::from(reads_integrals)),
@@ -117,7 +121,24 @@ impl Program {
             inverse_temperature: network.temperature.recip(),
         };
         program.schedule(units, &slotted, &slot_of, shape.features)?;
+        if units.iter().all(|unit| unit.inputs().next().is_none()) {
+            program.list_forks()?;
+        }
         Ok(program)
+    }
+
+    fn list_forks(&mut self) -> Result<()> {
+        self.forks = memory::zeroed(self.slots)?;
+        for (index, step) in self.steps.iter().enumerate() {
+            let Step::Sum(filter) = step else { continue };
+            for &(threshold, slot) in &self.tests[filter.tests.clone()] {
+                self.forks[slot as usize] = Fork { step: index as u32, threshold, gate: 0 };
+            }
+        }
+        for &(slot, parent, above) in &self.branches {
+            self.forks[slot as usize].gate = 1 + 2 * parent + u32::from(above);
+        }
+        Ok(())
     }
 
     /// First come the filters that read no unit, each once, and by length so that their loops are foreseen.
@@ -131,7 +152,9 @@ impl Program {
         let is_upper = |unit: &usize| units[*unit].inputs().next().is_some();
         let mut lower = memory::collect(slotted.iter().copied().filter(|unit| !is_upper(unit)))?;
         let filter = |unit: usize| units[unit].terms.iter().map(|term| (term.node, term.weight.to_bits()));
-        lower.sort_by(|&a, &b| filter(a).len().cmp(&filter(b).len()).then_with(|| filter(a).cmp(filter(b))));
+        lower.sort_unstable_by(|&a, &b| {
+            filter(a).len().cmp(&filter(b).len()).then_with(|| filter(a).cmp(filter(b)))
+        });
         let upper = memory::collect(slotted.iter().copied().filter(is_upper))?;
         let mut place_of = memory::filled(units.len(), None)?;
 

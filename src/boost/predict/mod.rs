@@ -1,12 +1,14 @@
 //! Answers rows with compiled networks.
 
 mod compile;
+mod one_row;
 mod run;
 mod tables;
 
 use std::ops::Range;
 
 pub(super) use self::compile::Program;
+use self::one_row::RowBuffers;
 use self::run::Sides;
 use super::Boosted;
 use super::features::{all_finite, explain_row, integrate, read_member};
@@ -29,6 +31,7 @@ struct Buffers<'a> {
     nodes: &'a mut [Line],
     sides: &'a mut [Sides],
     scores: &'a mut [Line],
+    row: RowBuffers<'a>,
 }
 
 impl Boosted {
@@ -46,11 +49,12 @@ impl Boosted {
         let if_units = |len: usize| if slots > 0 { len } else { 0 };
         let buffers = Buffers {
             values: scratch.take(block * features)?,
-            strip: scratch.take(if_units(features + transpose::SLACK_LINES))?,
-            staging: scratch.take(if_units(features + transpose::SLACK_LINES))?,
+            strip: scratch.take(if_units(features))?,
+            staging: scratch.take(if_units(features))?,
             nodes: scratch.take(if_units(places * lines_for(block)))?,
             sides: scratch.take(slots)?,
             scores: scratch.take(block * lines)?,
+            row: RowBuffers::new(slots, &mut scratch)?,
         };
         Ok((buffers, scratch.take(rows * lines)?, scratch.take(rows)?))
     }
@@ -78,7 +82,7 @@ impl Boosted {
         }
     }
 
-    /// Puts the features of a block of `N` strips in lanes, with their integrals if any program reads those.
+    /// Puts the features of a block of `N` strips in lanes.
     #[inline(always)]
     fn fill_nodes<S: Simd, const N: usize>(&self, simd: S, buffers: &mut Buffers, rows: usize) {
         let features = self.shape.features;
@@ -89,11 +93,9 @@ impl Boosted {
             }
         } else {
             for (index, values) in buffers.values[..rows * features].chunks(LANES * features).enumerate() {
-                let (filled, rest) = floats_mut(buffers.strip).split_at_mut(values.len());
-                filled.copy_from_slice(values);
-                rest.fill(0.0);
-                transpose::rows_into_lanes(simd, buffers.strip, buffers.staging, 1, features);
-                nodes.iter_mut().zip(&buffers.strip[..features]).for_each(|(node, line)| node[index] = *line);
+                let strip = Grid::new(Order::RowsInLanes, values.len() / features, features);
+                strip.pack(simd, bytemuck::cast_slice(values), 0.0, buffers.staging, buffers.strip);
+                nodes.iter_mut().zip(&*buffers.strip).for_each(|(node, line)| node[index] = *line);
             }
         }
     }
@@ -124,8 +126,12 @@ impl Boosted {
                 }
                 // A program that reads no integrals spreads its units over them.
                 has_integrals = program.reads_integrals;
-                program.decide::<S, N>(simd, buffers.nodes.as_chunks_mut().0, buffers.sides);
-                program.vote::<S, N>(simd, buffers.sides, grid.columns, scores);
+                if N == 1 && grid.rows == 1 && !program.forks.is_empty() {
+                    program.vote_on_one_row(simd, buffers.nodes, &mut buffers.row, scores);
+                } else {
+                    program.decide::<S, N>(simd, buffers.nodes.as_chunks_mut().0, buffers.sides);
+                    program.vote::<S, N>(simd, buffers.sides, grid.columns, scores);
+                }
             }
             let share = (self.programs.len() as f32).recip();
             for (scores, probabilities) in

@@ -29,8 +29,8 @@ pub(super) struct Tables {
 
 impl Tables {
     pub fn new(stumps: &mut [Stump], classes: usize) -> Result<Self> {
-        stumps.sort_by(|a, b| a.feature.cmp(&b.feature).then(a.threshold.total_cmp(&b.threshold)));
-        let planes = vec![Vec::new(); lines_for(classes)];
+        stumps.sort_unstable_by(|a, b| a.feature.cmp(&b.feature).then(a.threshold.total_cmp(&b.threshold)));
+        let planes = memory::filled(lines_for(classes), Vec::new())?;
         let mut tables = Self { lookups: Vec::new(), thresholds: Vec::new(), planes };
         let mut sums = memory::zeroed::<f64>(classes)?;
         for stumps in stumps.chunk_by(|a, b| a.feature == b.feature) {

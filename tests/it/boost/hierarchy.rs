@@ -86,13 +86,15 @@ fn strong_growth_fills_each_layer_in_turn() {
 #[test]
 fn competitive_growth_takes_the_better_edge_after_its_warm_up() {
     let set = pictures(2, 400, 4);
-    let flat = boost(&set, &stumps(21));
+    let flat = boost(&set, &stumps(100));
     let model = boost(
         &set,
         &grown(100, Growth::Competitive, |options| (options.warm_up, options.layers) = (20, Some(3))),
     );
-    assert_eq!(units(&model)[..20], units(&flat)[..20]);
-    assert!(units(&model)[20].layer == 1 && units(&model)[20].alpha > units(&flat)[20].alpha);
+    // Until an upper unit wins, the weights are those of plain stumps, and so is the stump that it must beat.
+    let first = layers(&model).iter().position(|&layer| layer > 0).unwrap();
+    assert_eq!(units(&model)[..first], units(&flat)[..first]);
+    assert!(first >= 20 && units(&model)[first].alpha > units(&flat)[first].alpha);
     assert!(reads_only_the_layer_below(&model) && !layers(&model).is_sorted());
     assert_eq!(layers(&model).into_iter().max(), Some(2));
     assert!(layers(&boost(&set, &grown(20, Growth::Competitive, |_| ()))).contains(&1));
@@ -127,8 +129,14 @@ fn a_complete_network_reads_the_whole_layer_below() {
         &grown(30, Growth::Strong, |options| (options.layers, options.complete) = (Some(3), true)),
     );
     assert!(reads_only_the_layer_below(&model));
-    let sizes: Vec<usize> = units(&model).iter().map(|unit| unit.terms.len()).collect();
-    assert_eq!(sizes, [[24; 10], [10; 10], [10; 10]].concat());
+    // A constant reads nothing, and nothing reads it.
+    let sizes = |layer| {
+        let own = units(&model).iter().filter(|unit| unit.layer == layer && !unit.terms.is_empty());
+        own.map(|unit| unit.terms.len()).collect::<Vec<_>>()
+    };
+    for (layer, below) in [(0, 24), (1, sizes(0).len()), (2, sizes(1).len())] {
+        assert!(sizes(layer).len() >= 8 && sizes(layer).iter().all(|&size| size == below), "{layer}");
+    }
 }
 
 #[test]
@@ -147,9 +155,10 @@ fn replacement_keeps_the_size_and_lowers_the_loss() {
         let fit = |rounds, replacement| {
             let sized = |options: &mut BoostOptions| {
                 (options.growth, options.layers, options.layer_size) = (growth, count, Some(25));
-                options.replacement = replacement;
+                // Few candidates make some weak choices, which leaves something to swap out.
+                (options.replacement, options.candidates) = (replacement, Some(8));
             };
-            boost(&set, &options(rounds, &[Filter::Single], sized))
+            boost(&set, &options(rounds, &[Filter::Double], sized))
         };
         let (kept, swapped) = (fit(200, false), fit(200, true));
         assert_eq!(units(&swapped).len(), 25 * count.unwrap_or(1));

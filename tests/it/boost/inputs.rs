@@ -1,12 +1,12 @@
 //! Hard and bad inputs, and options that make no sense.
 
 use arcmix::{
-    BoostOptions, Calibration, Contrast, CustomDistances, Distance, ErrorKind, Filter, Growth, Image, Matrix,
-    limits,
+    BoostOptions, Calibration, Contrast, CustomDistances, Distance, ErrorKind, Filter, FitData, Growth,
+    Image, Kind, Matrix, Model, limits,
 };
 
 use super::{IMAGE, blobs, boost, error_on, options, pictures, raw, recipes, rounds_of, stumps, try_boost};
-use crate::support::data::{Random, Set};
+use crate::support::data::{Random, Set, Values};
 use crate::support::{assert_mentions, context, largest_difference};
 
 #[track_caller]
@@ -21,13 +21,53 @@ fn data_that_one_stump_separates_takes_one_round() {
     // The boundary is at no quantile, and there are far more values than bins.
     let values = Random::new(1).normals(3 * 5000);
     let set = raw(3, values.clone(), values.chunks(3).map(|row| i32::from(row[1] > 1.2345)).collect());
-    for recipe in [BoostOptions::new(100, &[Filter::Single]), stumps(100)] {
+    let sampled = options(100, &[Filter::Single], |options| options.search_rows = Some(50));
+    for recipe in [BoostOptions::new(100, &[Filter::Single]), stumps(100), sampled] {
         let model = boost(&set, &recipe);
         assert_eq!((rounds_of(&model), error_on(&set, &model)), (1, 0.0));
         assert!((5.0..12.0).contains(&model.units(0).unwrap()[0].alpha));
     }
     let model = boost(&set, &BoostOptions::default());
     assert!(rounds_of(&model) < 50 && error_on(&set, &model) == 0.0, "{model:?}");
+}
+
+/// Most trees are right about all of so few rows, and any one of them alone is a poor model.
+#[test]
+fn the_default_recipe_outlasts_a_perfect_tree_and_calibrates_few_rows() {
+    let (set, test) = (blobs(1, 45, 10, 3, 1.2), blobs(2, 3000, 10, 3, 1.2));
+    let one_tree = boost(&set, &options(100, &[Filter::Single], |options| options.leaves = Some(16)));
+    assert_eq!((rounds_of(&one_tree), error_on(&set, &one_tree)), (1, 0.0));
+    let model = boost(&set, &BoostOptions::default());
+    let scores = test.evaluate(&mut context(), &model).model;
+    assert!(1.0 - scores.accuracy < 0.6 * error_on(&test, &one_tree), "{scores:?}");
+    assert!(scores.calibration_error < 0.08 && model.description().estimate.is_some(), "{scores:?}");
+}
+
+#[test]
+fn the_prior_follows_the_row_weights() {
+    let set = raw(1, vec![7.0; 4], vec![0, 0, 1, 1]);
+    let model = boost(&set, &options(5, &[], |options| options.row_weights = Some(&[1.0, 0.0, 1.0, 2.0])));
+    assert!(largest_difference(&set.predict(&mut context(), &model), &[0.25, 0.75].repeat(4)) < 1e-5);
+}
+
+#[test]
+fn sizes_past_the_limits_are_refused_before_any_work() {
+    let refusal = |set: &Set, classes, recipe: &BoostOptions| {
+        let members = set.fit_members();
+        let mut data = FitData::new(&members, &set.labels);
+        data.classes = Some(classes);
+        let mut never = |_: &str, _| panic!("the fit started");
+        let error = Model::boost(&mut context(), &data, recipe, Some(&mut never)).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::LimitExceeded, "{error}");
+        error.to_string()
+    };
+    let mut set = pictures(1, 2, 2);
+    assert_mentions(&refusal(&set, 2, &stumps(limits::MAX_ROUNDS + 1)), &["1000001 rounds"]);
+    assert_mentions(&refusal(&set, limits::MAX_CLASSES + 1, &stumps(1)), &["65537 classes"]);
+    assert_mentions(&refusal(&set, 10_000, &stumps(limits::MAX_ROUNDS)), &["1000000 units of 10000 classes"]);
+    let wide = Values::new(Kind::Raw, limits::MAX_COLUMNS, vec![0.0; 2 * limits::MAX_COLUMNS]);
+    set.members.push(wide);
+    assert_mentions(&refusal(&set, 2, &stumps(1)), &["1048600 columns"]);
 }
 
 #[test]
@@ -72,7 +112,7 @@ fn extreme_and_tiny_data_give_models_that_load_and_answer() {
     for set in [scaled(2e38), scaled(1e-44), one_column, pictures(5, 2, 2), pictures(6, 40, 40)] {
         for mut recipe in recipes() {
             recipe.calibration = Calibration::Temperature;
-            let model = arcmix::Model::from_bytes(&boost(&set, &recipe).to_bytes().unwrap()).unwrap();
+            let model = Model::from_bytes(&boost(&set, &recipe).to_bytes().unwrap()).unwrap();
             for row in set.predict(&mut context(), &model).chunks(model.description().classes) {
                 assert!((row.iter().sum::<f32>() - 1.0).abs() < 1e-5, "{recipe:?}");
             }
@@ -119,7 +159,8 @@ fn shapes_and_weights_are_checked() {
         recipe.coordinates = Some(Matrix::new(values, 1).unwrap());
         assert_refused(&set, &recipe, &[part]);
     }
-    assert_refused(&set, &circles(&|options| options.patience = Some(5)), &["early stopping", "20 rows"]);
+    let patient = circles(&|options| options.patience = Some(5));
+    assert_refused(&set.select(0..4), &patient, &["early stopping", "4 rows"]);
 }
 
 #[test]
@@ -128,7 +169,6 @@ fn combinations_that_make_no_sense_are_refused_with_the_reason() {
     type Change = fn(&mut BoostOptions);
     let cases: &[(Change, &str)] = &[
         (|o| o.rounds = Some(0), "rounds is 0"),
-        (|o| o.rounds = Some(limits::MAX_ROUNDS + 1), "past the limit"),
         (|o| o.leaves = Some(1), "leaves is 1"),
         (|o| o.bins = Some(257), "past the limit"),
         (|o| o.rate = Some(f64::NAN), "rate is NaN"),

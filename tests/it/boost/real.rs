@@ -16,10 +16,10 @@ fn load(name: &str) -> [Set; 2] {
 }
 
 #[track_caller]
-fn assert_error([train, test]: &[Set; 2], options: &BoostOptions, most: f64) -> f64 {
+fn assert_error(name: &str, [train, test]: &[Set; 2], options: &BoostOptions, most: f64) -> f64 {
     let percent = 100.0 * error_on(test, &boost(train, options));
-    println!("{percent:.2}% against {most}%");
-    assert!(percent <= most, "{percent:.2}% is above {most}%");
+    println!("{name}: {percent:.2}%");
+    assert!(percent <= most, "{name}: {percent:.2}% is above {most}%");
     percent
 }
 
@@ -27,28 +27,44 @@ fn assert_error([train, test]: &[Set; 2], options: &BoostOptions, most: f64) -> 
 #[ignore = "needs the reference data"]
 fn the_weak_learners_on_usps() {
     let usps = load("usps");
-    assert_error(&usps, &stumps(1000), 9.7);
-    assert_error(&usps, &options(5000, &[Filter::Haar], |options| options.image = DIGIT), 4.7);
-    assert_error(&usps, &options(1000, &[Filter::Single], |options| options.leaves = Some(8)), 5.9);
+    assert_error("1000 stumps", &usps, &stumps(1000), 9.7);
+    assert_error(
+        "5000 Haar units",
+        &usps,
+        &options(5000, &[Filter::Haar], |options| options.image = DIGIT),
+        4.7,
+    );
+    assert_error(
+        "1000 trees",
+        &usps,
+        &options(1000, &[Filter::Single], |options| options.leaves = Some(8)),
+        5.9,
+    );
 }
 
 #[test]
 #[ignore = "needs the reference data"]
 fn a_hierarchy_on_usps() {
-    assert_error(&load("usps"), &options(5000, &[], |options| options.growth = Growth::Strong), 7.0);
+    assert_error(
+        "5 layers of 1000",
+        &load("usps"),
+        &options(5000, &[], |options| options.growth = Growth::Strong),
+        7.0,
+    );
 }
 
 #[test]
 #[ignore = "needs the reference data"]
 fn the_default_recipe_needs_no_geometry_and_gains_from_it() {
     let (mut usps, recipe) = (load("usps"), options(5000, &[], |_| ()));
-    let with_image = assert_error(&usps, &options(5000, &[], |options| options.image = DIGIT), 4.7);
+    let with_image =
+        assert_error("default, image", &usps, &options(5000, &[], |options| options.image = DIGIT), 4.7);
     let order = Random::new(1).permutation(256);
     for pixels in usps.iter_mut().map(|set| &mut set.members[0]) {
         pixels.values = pixels.rows().flat_map(|row| order.iter().map(|&column| row[column])).collect();
     }
-    assert!(with_image < assert_error(&usps, &recipe, 5.0));
-    assert_error(&load("pendigits"), &recipe, 2.5);
+    assert!(with_image < assert_error("default, shuffled", &usps, &recipe, 5.0));
+    assert_error("default, Pendigits", &load("pendigits"), &recipe, 2.5);
 }
 
 #[test]

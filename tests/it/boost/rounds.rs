@@ -20,7 +20,9 @@ fn uneven_weights(rows: usize) -> Vec<f32> {
 #[test]
 fn each_stump_is_that_of_the_plain_reference() {
     // The last has more rows than one block of the histogram's lists, and few distinct values.
-    for (rows, classes, rounds) in [(60, 2, 30), (60, 3, 40), (64, 10, 40), (61, 21, 40), (9000, 5, 8)] {
+    for (rows, classes, rounds) in
+        [(60, 2, 30), (60, 3, 40), (62, 7, 40), (64, 10, 40), (61, 21, 40), (9000, 9, 8)]
+    {
         let mut set = blobs(1, rows, 5, classes, 2.0);
         if rows > 64 {
             set.members[0].values.iter_mut().for_each(|value| *value = value.round().max(0.0));
@@ -56,6 +58,26 @@ fn each_stump_is_that_of_the_plain_reference() {
             }
         }
     }
+}
+
+#[test]
+fn a_sampled_search_confirms_its_choice_on_every_row() {
+    // With as many features as finalists, the sample decides nothing.
+    let (set, row_weights) = (blobs(1, 600, 8, 5, 2.0), uneven_weights(600));
+    let fit = |search_rows| {
+        let recipe = options(30, &[Filter::Single], |options| {
+            (options.search_rows, options.row_weights) = (search_rows, Some(&row_weights[..]))
+        });
+        boost(&set, &recipe)
+    };
+    assert_eq!(fit(Some(20)).units(0).unwrap(), fit(None).units(0).unwrap());
+
+    let set = blobs(2, 4000, 100, 5, 4.0);
+    let edges = |search_rows| {
+        let model = boost(&set, &options(50, &[Filter::Single], |options| options.search_rows = search_rows));
+        model.units(0).unwrap().iter().map(|unit| unit.alpha.tanh()).sum::<f32>()
+    };
+    assert!(edges(Some(1000)) > 0.97 * edges(None));
 }
 
 #[test]

@@ -6,7 +6,7 @@ pub mod picture;
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use arcmix::{
     BoostOptions, Boosting, Calibration, Context, Contrast, CustomDistances, Distance, Filter, Growth, Image,
     Kind, Matrix, Model,
@@ -27,10 +27,10 @@ pub struct Arguments {
     /// Rounds of boosting [default: 1000, or fewer if the side fit shows that more overfit]
     #[arg(long, value_name = "N")]
     rounds: Option<usize>,
-    /// What the first layer's units read [default: the default recipe; single with --growth]
+    /// What the first layer's units read [default: trees of several families, the default recipe; single with --growth]
     #[arg(long, value_delimiter = ',', value_parser = one_of(Filter::ALL, Filter::name))]
     filters: Vec<Filter>,
-    /// Leaves of each round's Hamming tree [default: 2, which is one unit, outside the default recipe]
+    /// Leaves of each round's Hamming tree [default: 2, which is one unit; 8 to 32 in the default recipe]
     #[arg(long, value_name = "N")]
     leaves: Option<usize>,
     /// The columns are the pixels of such a picture, row after row.
@@ -51,7 +51,7 @@ pub struct Arguments {
     /// Fit this many copies on bootstrap samples, and average them; see also predict --each-copy.
     #[arg(long, value_name = "N")]
     bags: Option<usize>,
-    /// Multiplies each round's alpha [default: 1 outside the default recipe]
+    /// Multiplies each round's alpha [default: 1; 0.3 in the default recipe]
     #[arg(long)]
     rate: Option<f64>,
 
@@ -102,13 +102,10 @@ pub struct Arguments {
     #[arg(long, value_name = "K", help_heading = SHAPES)]
     near: Option<usize>,
 
-    /// Generated filters, and stumps, that a layer searches each round [default: 128, and every stump]
+    /// Generated filters, and stumps, that a layer searches each round [default: 128, and every stump; fewer in the default recipe]
     #[arg(long, value_name = "N", help_heading = SEARCH)]
     candidates: Option<usize>,
-    /// Candidates drawn anew each round [default: a quarter]
-    #[arg(long, value_name = "N", help_heading = SEARCH)]
-    draws: Option<usize>,
-    /// Search about this many rows, drawn by weight each round [default: all, outside the default recipe]
+    /// Search at most about this many rows, drawn by weight each round [default: grows with the rows]
     #[arg(long, value_name = "N", help_heading = SEARCH)]
     search_rows: Option<usize>,
     /// The most bins of a column, up to 256 [default: 64]
@@ -135,20 +132,15 @@ fn image(text: &str) -> Result<Image, &'static str> {
 
 /// The values of an array of one or two axes, with its number of columns.
 fn read_floats(path: &Option<PathBuf>) -> Result<Option<(Vec<f32>, usize)>> {
-    const BLOCK_CELLS: usize = 1 << 18;
     let Some(path) = path else { return Ok(None) };
     let array = numpy::open_one(path)?;
     let [_, rows, columns] = array.dimensions()?;
     let is_table = array.shape.len() < 3 && (1..=arcmix::limits::MAX_COLUMNS).contains(&columns);
     ensure!(is_table, "{}: its shape is {:?}, not (rows,) or (rows, columns)", array.origin, array.shape);
-    let mut values = Vec::new();
-    values
-        .try_reserve_exact(rows * columns)
-        .with_context(|| format!("{}: it does not fit in memory", array.origin))?;
-    let block_rows = BLOCK_CELLS.div_ceil(columns);
-    for first in (0..rows).step_by(block_rows) {
-        values.extend(array.numbers(first..rows.min(first + block_rows))?.iter().map(|&value| value as f32));
-    }
+    let values = array.convert_rows(0..rows, columns, |numbers, floats| {
+        floats.iter_mut().zip(numbers).for_each(|(float, &number)| *float = number as f32);
+        Ok(())
+    })?;
     Ok(Some((values, columns)))
 }
 
@@ -166,7 +158,7 @@ pub fn run(context: &mut Context, given: &Arguments) -> Result<String> {
     }
     pass_on!(rounds, filters, leaves, image, seed, patience, bags, rate, growth, upper_filters, layers);
     pass_on!(layer_size, warm_up, degenerate, preprocessing, replacement, complete, distance, contrast);
-    pass_on!(gaussian, near, candidates, draws, search_rows, bins);
+    pass_on!(gaussian, near, candidates, search_rows, bins);
     options.calibration = given.calibrate;
     options.row_weights = row_weights.as_ref().map(|(values, _)| &values[..]);
     options.coordinates = view(&coordinates)?;

@@ -65,7 +65,7 @@ impl Array {
     }
 
     /// `rows` of an array of one or two axes, row after row.
-    pub fn numbers(&self, rows: Range<usize>) -> Result<Vec<f64>> {
+    fn numbers(&self, rows: Range<usize>) -> Result<Vec<f64>> {
         let mut block = Block::default();
         self.read_stored(rows, |_| true, &mut block)?;
         let (stored, [rows, columns], [_, row, column]) =
