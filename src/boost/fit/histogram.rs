@@ -29,7 +29,7 @@ struct Run<const ROWS: usize> {
 }
 
 /// Each bin's rows in the longest runs that they fill.
-struct Block(Vec<Run<8>>, Vec<Run<4>>, Vec<Run<2>>, Vec<Run<1>>);
+struct Block(Vec<Run<16>>, Vec<Run<8>>, Vec<Run<4>>, Vec<Run<2>>, Vec<Run<1>>);
 
 /// A candidate's rows by bin. The commonest bin is left out, since it is the total less the others.
 pub(super) struct RowLists {
@@ -60,7 +60,13 @@ impl RowLists {
             let rest = &mut memory::collect(
                 ends.into_iter().zip(counts).map(|(end, count)| &sorted[end - count..end]),
             )?;
-            blocks.push(Block(take_runs(rest)?, take_runs(rest)?, take_runs(rest)?, take_runs(rest)?));
+            blocks.push(Block(
+                take_runs(rest)?,
+                take_runs(rest)?,
+                take_runs(rest)?,
+                take_runs(rest)?,
+                take_runs(rest)?,
+            ));
         }
         Ok(Self { blocks, commonest })
     }
@@ -105,7 +111,8 @@ pub(super) fn add_all_rows<S: Simd, V: Classes<S>, const W: usize>(
         let window = weights.window(plane, block * BLOCK_ROWS);
         for (candidate, histogram) in candidates.iter().zip(&mut *histograms) {
             let Some(lists) = &candidate.lists else { continue };
-            let Block(eights, fours, twos, ones) = &lists.blocks[block];
+            let Block(sixteens, eights, fours, twos, ones) = &lists.blocks[block];
+            add_runs::<S, V, W, 16>(simd, window, sixteens, histogram);
             add_runs::<S, V, W, 8>(simd, window, eights, histogram);
             add_runs::<S, V, W, 4>(simd, window, fours, histogram);
             add_runs::<S, V, W, 2>(simd, window, twos, histogram);

@@ -69,10 +69,10 @@ struct Fit<'a, 'b, 'c> {
     rng: Rng,
 }
 
-/// A loop within a round. These follow each other so closely that the helpers are still awake, which makes much
-/// shorter ones worth sharing.
+/// A loop within a round. These follow each other so closely that the helpers are still awake, which makes
+/// shorter ones worth sharing. Much shorter ones are not: every round moves the weights between the cores' caches.
 fn round_work(items: usize, chunk: usize, item_nanoseconds: f64) -> Work {
-    Work { items, chunk, item_nanoseconds: 8.0 * item_nanoseconds }
+    Work { items, chunk, item_nanoseconds: 2.0 * item_nanoseconds }
 }
 
 pub(super) fn fit(
@@ -144,7 +144,10 @@ impl<'a> Fit<'a, '_, '_> {
         }
         let mut booster = Booster::new(self.prepared, memory::copied(row_weights)?, seed)?;
         self.run(slice::from_mut(&mut booster), None, rounds, ("boosting", 0, 1))?;
-        Ok((self.network(booster, verdict)?, verdict.map(|verdict| verdict.estimate)))
+        let network = self.network(booster, verdict)?;
+        // Without units the answer is the prior, which the held-out rows did not score.
+        let estimate = verdict.filter(|_| !network.units.is_empty()).map(|verdict| verdict.estimate);
+        Ok((network, estimate))
     }
 
     /// A network on a bootstrap sample. The rows that the sample leaves out take the place of a side fit.

@@ -76,7 +76,7 @@ fn constant_features_give_no_round_and_the_prior() {
     for mut recipe in recipes() {
         recipe.calibration = Calibration::Temperature;
         let model = boost(&set, &recipe);
-        assert_eq!(rounds_of(&model), 0);
+        assert!(rounds_of(&model) == 0 && model.description().estimate.is_none());
         assert!(largest_difference(&set.predict(&mut context(), &model), &[0.75, 0.25].repeat(100)) < 1e-5);
     }
 }
