@@ -79,6 +79,16 @@ impl Parameters<'_> {
         shape: &[usize],
         allowed: impl Fn(T) -> bool,
     ) -> Result<Vec<T>> {
+        memory::copied(&self.view_where(name, shape, allowed)?)
+    }
+
+    /// As [`Self::get_where`], without a copy where the file's bytes are aligned.
+    pub fn view_where<T: Stored>(
+        &self,
+        name: &str,
+        shape: &[usize],
+        allowed: impl Fn(T) -> bool,
+    ) -> Result<Cow<'_, [T]>> {
         let array = self.array(name)?;
         ensure!(
             array.element == T::TYPE && array.shape == shape,
@@ -88,8 +98,13 @@ impl Parameters<'_> {
             array.shape,
             T::TYPE
         );
-        let mut values: Vec<T> = memory::zeroed(array.bytes.len() / size_of::<T>())?;
-        bytemuck::cast_slice_mut(&mut values).copy_from_slice(&array.bytes);
+        let values: Cow<[T]> = match bytemuck::try_cast_slice(&array.bytes) {
+            Ok(values) => Cow::Borrowed(values),
+            Err(_) => {
+                let cells = array.bytes.chunks_exact(size_of::<T>());
+                memory::collect(cells.map(bytemuck::pod_read_unaligned))?.into()
+            }
+        };
         let in_range = values.iter().fold(true, |all, &value| all & value.is_usable() & allowed(value));
         ensure!(in_range, ModelDamaged, "the model's array {name:?} holds a value out of range");
         Ok(values)

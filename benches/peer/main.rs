@@ -24,6 +24,7 @@ const ROWS: [usize; 4] = [1, 32, 1000, 100_000];
 const COLUMNS: [usize; 4] = [2, 10, 100, 1000];
 const STORED: usize = 5000;
 
+/// The peer, and the machine's limits.
 pub struct Bench {
     peer: Peer,
     /// One core's measured peaks, per second.

@@ -3,15 +3,12 @@
 use super::Kind;
 use crate::context::Scratch;
 use crate::error::Result;
-use crate::kernels::softmax::scale_strip;
 use crate::matrix::{ElementType, Matrix};
 use crate::simd::grid::{Grid, Order, specialize};
-use crate::simd::math::exp2_above;
 use crate::simd::*;
 
 /// Smaller coordinates become 0, so that no squared difference is denormal.
 pub(crate) const LEAST_COORDINATE: f32 = 3e-11;
-const LEAST_COORDINATE_LOG2: f32 = -34.95;
 
 /// How far a unit vector's length, or a row of probabilities' sum, may be from 1.
 pub(super) const UNIT_TOLERANCE: f32 = 0.02;
@@ -63,14 +60,9 @@ impl Embedding {
     ) -> bool {
         let grid = Grid::new(Order::ColumnsInLanes, 1, (self.point_columns(matrix) - 1) % LANES + 1);
         let (source, strip) = (self.dense_rows(simd.level(), matrix, converted), std::slice::from_mut(point));
-        grid.pack(simd, source, if self == Self::Logits { f32::NEG_INFINITY } else { 0.0 }, &mut [], strip);
-        let verdict = match self {
-            Self::Probs => embed_probabilities(simd, grid, strip, sum_tolerance(matrix)),
-            Self::Logits => embed_logits(simd, grid, strip),
-            Self::Features => embed_features(simd, grid, strip),
-            Self::Unit => embed_unit_vectors(simd, grid, strip),
-        };
-        verdict.good.all_true()
+        grid.pack(simd, source, self.padding(), &mut [], strip);
+        let size = self.transform(simd, grid, strip, self.survey(simd, grid, strip));
+        self.normalize(simd, strip, size, sum_tolerance(matrix)).all_true()
     }
 
     fn takes_zeros_as_absent(self, matrix: &Matrix) -> bool {
@@ -131,41 +123,56 @@ impl<'a> Embedder<'a> {
     ) -> bool {
         let source = embedding.dense_rows(level, matrix, self.converted);
         let (points, staging) = (&mut *self.points, &mut *self.staging);
-        // A macro, so that each embedding is compiled on its own, with nothing in its loop to choose.
-        macro_rules! each_strip {
-            ($padding:expr, |$simd:ident, $grid:ident, $strip:ident| $embed:expr) => {
-                dispatch!(level, $simd => {
-                    let $grid = grid;
-                    specialize!($grid => {
-                        $grid.pack($simd, source, $padding, staging, points);
-                        let mut has_lost_rows = false;
-                        for index in 0..$grid.strips() {
-                            let $strip = $grid.strip_mut(points, index);
-                            let Verdict { good, zero } = $embed;
-                            if !good.all_true() {
-                                let absent = if embedding.takes_zeros_as_absent(matrix) { zero.to_bitmask() } else { 0 };
-                                has_lost_rows |= drop_rows($strip, good.to_bitmask(), absent, &mut states[$grid.rows_of(index)]);
-                            }
-                        }
-                        has_lost_rows
-                    })
-                })
+        // A macro, so that each embedding is compiled on its own, with nothing in its loops to choose.
+        macro_rules! embed_as {
+            ($embedding:expr) => {
+                dispatch!(level, simd => specialize!(grid => {
+                    grid.pack(simd, source, $embedding.padding(), staging, points);
+                    embed_strips(simd, $embedding, matrix, grid, points, staging, states)
+                }))
             };
         }
         match embedding {
-            Embedding::Probs => {
-                let tolerance = sum_tolerance(matrix);
-                each_strip!(0.0, |simd, grid, strip| embed_probabilities(simd, grid, strip, tolerance))
-            }
-            Embedding::Logits => {
-                each_strip!(f32::NEG_INFINITY, |simd, grid, strip| embed_logits(simd, grid, strip))
-            }
-            Embedding::Features | Embedding::Unit => each_strip!(0.0, |simd, grid, strip| match embedding {
-                Embedding::Features => embed_features(simd, grid, strip),
-                _ => embed_unit_vectors(simd, grid, strip),
-            }),
+            Embedding::Probs => embed_as!(Embedding::Probs),
+            Embedding::Logits => embed_as!(Embedding::Logits),
+            _ => embed_as!(embedding),
         }
     }
+}
+
+/// Takes each step for many strips before the next, so that no strip waits on its own reductions.
+#[inline(always)]
+fn embed_strips<S: Simd>(
+    simd: S,
+    embedding: Embedding,
+    matrix: &Matrix,
+    grid: Grid,
+    points: &mut [Line],
+    notes: &mut [Line],
+    states: &mut [RowState],
+) -> bool {
+    const STRIPS_AT_ONCE: usize = 8;
+    let (tolerance, mut has_lost_rows) = (sum_tolerance(matrix), false);
+    for first in (0..grid.strips()).step_by(STRIPS_AT_ONCE) {
+        let notes = &mut notes[..STRIPS_AT_ONCE.min(grid.strips() - first)];
+        for (strip, note) in (first..).zip(notes.iter_mut()) {
+            note.store(embedding.survey(simd, grid, grid.strip(points, strip)));
+        }
+        for (strip, note) in (first..).zip(notes.iter_mut()) {
+            note.store(embedding.transform(simd, grid, grid.strip_mut(points, strip), note.load(simd)));
+        }
+        for (strip, note) in (first..).zip(notes.iter()) {
+            let (lines, size) = (grid.strip_mut(points, strip), note.load(simd));
+            let good = embedding.normalize(simd, lines, size, tolerance);
+            if !good.all_true() {
+                let absent =
+                    if embedding.takes_zeros_as_absent(matrix) { size.simd_eq(0.0).to_bitmask() } else { 0 };
+                has_lost_rows |=
+                    drop_rows(lines, good.to_bitmask(), absent, &mut states[grid.rows_of(strip)]);
+            }
+        }
+    }
+    has_lost_rows
 }
 
 /// Zeroes the lanes of a strip that are not `good`, and marks their rows. Returns whether one was present.
@@ -235,91 +242,4 @@ fn narrow_row(embedding: Embedding, matrix: &Matrix, row: usize, target: &mut [f
             cells.for_each(|(to, value)| *to = (value / top) as f32);
         }
     }
-}
-
-/// Which rows of a strip have a point, and which are all zeros. A NaN or a stray infinity makes a row's
-/// sum NaN, which is neither.
-struct Verdict<S: Simd> {
-    good: Mask<S>,
-    zero: Mask<S>,
-}
-
-#[inline(always)]
-fn flush<S: Simd>(value: Vector<S>, least: f32) -> Vector<S> {
-    value.abs().simd_lt(least).select(splat(value.simd, 0.0), value)
-}
-
-#[inline(always)]
-fn embed_probabilities<S: Simd>(simd: S, grid: Grid, strip: &mut [Line], tolerance: f32) -> Verdict<S> {
-    let (mut sum, mut least) = (splat(simd, 0.0), splat(simd, 0.0));
-    for line in strip.iter() {
-        sum += line.load(simd);
-        least = least.min(line.load(simd));
-    }
-    let (sum, none_negative) = (grid.row_sum(sum), grid.row_max(-least).simd_le(0.0));
-    let inverse = sum.recip();
-    for line in strip {
-        line.store((flush(line.load(simd), LEAST_COORDINATE * LEAST_COORDINATE) * inverse).sqrt());
-    }
-    Verdict {
-        good: none_negative & sum.simd_gt(0.0) & (sum - 1.0).abs().simd_le(tolerance),
-        zero: none_negative & sum.simd_eq(0.0),
-    }
-}
-
-#[inline(always)]
-fn embed_logits<S: Simd>(simd: S, grid: Grid, strip: &mut [Line]) -> Verdict<S> {
-    let mut top = splat(simd, f32::NEG_INFINITY);
-    for line in strip.iter() {
-        top = top.max(line.load(simd));
-    }
-    let (top, mut squares, mut logs) = (grid.row_max(top), splat(simd, 0.0), splat(simd, 0.0));
-    for line in strip.iter_mut() {
-        let log = line.load(simd) - top;
-        let root = exp2_above(log * (std::f32::consts::LOG2_E / 2.0), LEAST_COORDINATE_LOG2);
-        (squares, logs) = (root.mul_add(root, squares), logs + log);
-        line.store(root);
-    }
-    // The exponential hides a NaN, which the sum of the logs keeps.
-    normalize(simd, strip, grid.row_sum(logs.is_nan().select(logs, squares)))
-}
-
-#[inline(always)]
-fn embed_features<S: Simd>(simd: S, grid: Grid, strip: &mut [Line]) -> Verdict<S> {
-    let (mut high, mut low) = (splat(simd, 0.0), splat(simd, 0.0));
-    for line in strip.iter() {
-        (high, low) = (high.max(line.load(simd)), low.min(line.load(simd)));
-    }
-    // Dividing by the largest entry keeps the norm in range, and gives f and -f the same point.
-    let (high, low) = (grid.row_max(high), -grid.row_max(-low));
-    let pivot = high.simd_ge(-low).select(high, low);
-    let pivot = pivot.simd_eq(0.0).select(splat(simd, 1.0), pivot);
-    let mut squares = splat(simd, 0.0);
-    for line in strip.iter_mut() {
-        let scaled = flush(line.load(simd) / pivot, LEAST_COORDINATE);
-        squares = scaled.mul_add(scaled, squares);
-        line.store(scaled);
-    }
-    normalize(simd, strip, grid.row_sum(squares))
-}
-
-#[inline(always)]
-fn embed_unit_vectors<S: Simd>(simd: S, grid: Grid, strip: &mut [Line]) -> Verdict<S> {
-    let mut squares = splat(simd, 0.0);
-    for line in strip.iter_mut() {
-        let value = flush(line.load(simd), LEAST_COORDINATE);
-        squares = value.mul_add(value, squares);
-        line.store(value);
-    }
-    let squares = grid.row_sum(squares);
-    // Rescaling a vector that is unit to rounding would only round it again.
-    let exact = (squares - 1.0).abs().simd_le(2.0 * f32::EPSILON);
-    let verdict = normalize(simd, strip, exact.select(splat(simd, 1.0), squares));
-    Verdict { good: (squares.sqrt() - 1.0).abs().simd_le(UNIT_TOLERANCE), ..verdict }
-}
-
-#[inline(always)]
-fn normalize<S: Simd>(simd: S, strip: &mut [Line], squares: Vector<S>) -> Verdict<S> {
-    scale_strip(simd, strip, squares.sqrt().recip());
-    Verdict { good: squares.simd_gt(0.0), zero: squares.simd_eq(0.0) }
 }

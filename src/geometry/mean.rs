@@ -10,7 +10,7 @@ use crate::kernels::operands::Rows;
 use crate::memory;
 
 /// A mean has converged when its step is shorter than this, in radians.
-const TOLERANCE: f64 = 1e-10;
+const TOLERANCE: f64 = 1e-9;
 const MOST_STEPS: usize = 10_000;
 
 /// How a Fréchet mean is found.

@@ -7,6 +7,7 @@ mod point_set;
 pub(crate) mod points;
 mod principal_axis;
 mod rejection;
+mod steps;
 
 use wide::f64x4;
 

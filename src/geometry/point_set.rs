@@ -10,7 +10,7 @@ use crate::context::{Context, Work};
 use crate::error::{Result, ensure};
 use crate::kernels::arcs::{self, Angles};
 use crate::kernels::gaussian::{Exponents, MIN_WIDTH};
-use crate::kernels::kde::{GroupedKde, KdeWork, Request, Shape, cluster};
+use crate::kernels::kde::{GroupedKde, KdeWork, LOG_TOLERANCE, Request, Shape, cluster};
 use crate::kernels::operands::{Rows, TwoSided};
 use crate::kernels::{pair_nanoseconds, rows_per_task};
 use crate::matrix::Matrix;
@@ -209,7 +209,7 @@ impl PointSet {
             let grid = Grid::new(Order::ColumnsInLanes, rows.len(), 1);
             let (negligible, sums) = (scratch.take(grid.lines())?, scratch.take(grid.lines())?);
             negligible.fill(Line::splat(f32::NEG_INFINITY));
-            let request = Request { shapes, negligible, own_position: None };
+            let request = Request { shapes, log_tolerance: LOG_TOLERANCE, negligible, own_position: None };
             kde.log_sums(
                 level,
                 self.points.rows().slice(rows),

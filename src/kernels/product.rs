@@ -1,7 +1,8 @@
 //! Dot products of every pair: A Bᵀ.
 
-use super::operands::Pairing;
+use super::operands::{Pairing, TwoSided};
 use super::tile::{self, Product, Tile, each_register};
+use crate::simd::grid::{Grid, Order};
 use crate::simd::*;
 
 #[derive(Clone, Copy)]
@@ -39,4 +40,33 @@ pub(crate) fn products(level: Level, pairing: Pairing, adds: bool, target: &mut 
 
 pub(crate) fn add_products(level: Level, pairing: Pairing, target: &mut [Line]) {
     products(level, pairing, true, target);
+}
+
+/// Writes the products of a batch with stored rows, as a grid in the batch's order.
+pub(crate) fn batch_products(
+    level: Level,
+    grid: Grid,
+    batch: &[Line],
+    stored: &TwoSided,
+    target: &mut [Line],
+) {
+    let (rows, whole) = (stored.rows(), grid.columns / LANES);
+    if grid.order == Order::RowsInLanes || rows.count > LANES / 2 {
+        return products(level, Pairing::of(grid, batch, stored), false, target);
+    }
+    // So few stored rows would leave most lanes empty, so the lanes run along the rows instead.
+    dispatch!(level, simd => {
+        for (row, target) in target[..grid.rows].iter_mut().enumerate() {
+            let lines = grid.strip(batch, row);
+            *target = Line::splat(0.0);
+            for (sum, stored) in target.0.iter_mut().zip(rows.iter()) {
+                let (runs, rest) = stored.as_chunks::<LANES>();
+                let mut lanes = splat(simd, 0.0);
+                for (line, run) in lines.iter().zip(runs) {
+                    lanes += line.load(simd) * Vector::load_array_ref(simd, run);
+                }
+                *sum = floats(&lines[whole..]).iter().zip(rest).fold(lanes.reduce_sum(), |sum, (x, y)| sum + x * y);
+            }
+        }
+    });
 }

@@ -73,10 +73,19 @@ impl<'a> RowSums<'a> {
         let (grid, is_empty) = (self.grid, std::mem::take(&mut self.is_empty));
         let (tops, relative) = (&mut *self.tops, &mut *self.relative);
         dispatch!(level, simd => specialize!(grid => {
+            let terms_of = |strip| (0..count).map(move |index| grid.strip(terms, index * grid.strips() + strip));
+            // Two loops, so that no strip waits on its own maximum.
             for strip in 0..grid.strips() {
-                let terms = (0..count).map(|index| grid.strip(terms, index * grid.strips() + strip));
-                let old_top = (!is_empty).then(|| tops[strip]);
-                tops[strip].store(add_strips(simd, grid, terms, old_top, grid.strip_mut(relative, strip)));
+                let (top, sums) = (top_of(simd, grid, terms_of(strip)), grid.strip_mut(relative, strip));
+                if is_empty {
+                    sums.iter_mut().for_each(|sum| sum.store(splat(simd, 0.0)));
+                    tops[strip].store(top);
+                } else {
+                    raise_top(simd, &mut tops[strip], top, sums);
+                }
+            }
+            for strip in 0..grid.strips() {
+                add_terms(simd, terms_of(strip), tops[strip].load(simd), grid.strip_mut(relative, strip));
             }
         }));
     }
@@ -103,38 +112,45 @@ impl<'a> RowSums<'a> {
     }
 }
 
-/// Adds the exponentials of strips of terms to `sums`, which are relative to 2^`old_top` unless they are still
-/// to be started. Returns the power of two that they are now relative to.
+/// Each row's largest term in some strips, in base 2.
 #[inline(always)]
-pub(crate) fn add_strips<'a, S: Simd>(
+pub(crate) fn top_of<'a, S: Simd>(
     simd: S,
     grid: Grid,
-    terms: impl Iterator<Item = &'a [Line]> + Clone,
-    old_top: Option<Line>,
-    sums: &mut [Line],
+    strips: impl Iterator<Item = &'a [Line]>,
 ) -> Vector<S> {
     let mut top = splat(simd, LOG_ZERO);
-    for terms in terms.clone() {
+    for terms in strips {
         top = top.max(lane_max(simd, terms));
     }
-    top = grid.row_max(top) * LOG2_E;
-    if let Some(old_top) = old_top {
-        top = top.max(old_top.load(simd));
-        // Sums that would turn denormal are dropped first.
-        let fall = old_top.load(simd) - top;
-        let (factor, least) = (exp2_above(fall, -115.0), exp2_above((-fall).min(200.0) - 120.0, -125.0));
-        for sum in sums.iter_mut() {
-            sum.store(sum.load(simd).simd_gt(least).select(sum.load(simd), splat(simd, 0.0)) * factor);
-        }
-    } else {
-        sums.iter_mut().for_each(|sum| sum.store(splat(simd, 0.0)));
+    grid.row_max(top) * LOG2_E
+}
+
+#[inline(always)]
+fn raise_top<S: Simd>(simd: S, top: &mut Line, at_least: Vector<S>, sums: &mut [Line]) {
+    let new_top = top.load(simd).max(at_least);
+    // Sums that would turn denormal are dropped first.
+    let fall = top.load(simd) - new_top;
+    let (factor, least) = (exp2_above(fall, -115.0), exp2_above((-fall).min(200.0) - 120.0, -125.0));
+    for sum in sums {
+        sum.store(sum.load(simd).simd_gt(least).select(sum.load(simd), splat(simd, 0.0)) * factor);
     }
-    for terms in terms {
+    top.store(new_top);
+}
+
+/// Adds the exponentials of some strips of terms to `sums`, which are relative to 2^`top`.
+#[inline(always)]
+pub(crate) fn add_terms<'a, S: Simd>(
+    simd: S,
+    strips: impl Iterator<Item = &'a [Line]>,
+    top: Vector<S>,
+    sums: &mut [Line],
+) {
+    for terms in strips {
         for (sum, term) in sums.iter_mut().zip(terms) {
             sum.store(add_scaled_exp2(sum.load(simd), term.load(simd).mul_sub(LOG2_E, top)));
         }
     }
-    top
 }
 
 /// Divides each row by its total, which is 0 or else about 1 or more.

@@ -8,7 +8,7 @@ use crate::data::{Batch, Outputs, Predictor};
 use crate::ensemble::joint::Measurement;
 use crate::error::Result;
 use crate::kernels::operands::Pairing;
-use crate::kernels::product::{add_products, products};
+use crate::kernels::product::{add_products, batch_products};
 use crate::parameters::Parameters;
 use crate::simd::*;
 
@@ -86,7 +86,7 @@ impl Predictor for Auto {
         });
         let kernel = pool.kernel.as_ref().zip(measurement).map(|(kernel, measurement)| {
             let (landmarks, values) = measurement.finish_as(level, Some(kernel.sharpness));
-            products(level, Pairing::of(landmarks, values, &kernel.coefficients), false, kernel_scores);
+            batch_products(level, landmarks, values, &kernel.coefficients, kernel_scores);
             &*kernel_scores
         });
         let layout = Layout::new(self.members.scorers().count());

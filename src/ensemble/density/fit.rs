@@ -18,6 +18,9 @@ use crate::memory;
 use crate::simd::grid::{Grid, Order};
 use crate::simd::{Line, floats, floats_mut};
 
+/// ln 1e-4. Another class may lack this share of a row's own density, which moves its loss by as little.
+const LOG_LOSS_TOLERANCE: f32 = -9.2;
+
 /// Roughly how long a KDE's all-pairs pass goes between progress reports.
 const REPORT_NANOSECONDS: f64 = 1e9;
 
@@ -56,12 +59,10 @@ impl Density {
         let sorted = points.rows().select(&rows)?;
         drop(points);
 
-        let stored = if method == Method::Kde {
-            memory::copied(&sorted)?
-        } else {
-            narrowed_means(&classes, source.columns)?
+        let kernel = match method {
+            Method::Kde => Kernel::new(method, source, &sorted, &sizes, &widths)?,
+            _ => Kernel::new(method, source, &narrowed_means(&classes, source.columns)?, &sizes, &widths)?,
         };
-        let kernel = Kernel::new(method, source, stored, &sizes, &widths)?;
         let mut log_densities = memory::zeroed(rows.len() * classes.len())?;
         let sorted = Rows::dense(&sorted, source.columns);
         match &kernel {
@@ -194,8 +195,8 @@ impl AllPairs<'_> {
         self.pass(fit, middle..self.stage.end, log_sums, |position, so_far, negligible| {
             let own = class_of(position);
             for (class, negligible) in negligible.iter_mut().enumerate() {
-                let for_the_loss = so_far[own] + log_scales[own] - log_scales[class];
-                *negligible = log_tolerance + for_the_loss.min(log_totals[class] - log_rows);
+                let for_the_loss = LOG_LOSS_TOLERANCE + so_far[own] + log_scales[own] - log_scales[class];
+                *negligible = for_the_loss.min(log_tolerance + log_totals[class] - log_rows);
             }
             negligible[own] = f32::INFINITY;
         })
@@ -231,8 +232,12 @@ impl AllPairs<'_> {
                         &mut floats_mut(negligible)[grid.index(row, 0)..][..classes],
                     );
                 }
-                let request =
-                    Request { shapes: self.shapes, negligible, own_position: Some(positions.start) };
+                let request = Request {
+                    shapes: self.shapes,
+                    log_tolerance: LOG_TOLERANCE,
+                    negligible,
+                    own_position: Some(positions.start),
+                };
                 let mut work = KdeWork::take(rows.len(), self.source.columns, count, &mut scratch)?;
                 self.points.log_sums(level, self.sorted.slice(positions), request, &mut work, sums);
                 for (row, log_sums) in log_sums.chunks_exact_mut(classes).enumerate() {

@@ -20,17 +20,29 @@ enum Kernel {
 
 impl Kernel {
     /// `points` are the class means, or the fit points class by class.
-    fn new(method: Method, source: Source, points: Vec<f32>, sizes: &[u32], widths: &[f64]) -> Result<Self> {
+    fn new(method: Method, source: Source, points: &[f32], sizes: &[u32], widths: &[f64]) -> Result<Self> {
         Ok(if method == Method::Kde {
             let shapes = crate::memory::collect(
                 widths.iter().map(|&width| Shape::new(source.kind.angles(), width, source.columns)),
             )?;
-            Self::Kde { points: GroupedKde::new(Rows::dense(&points, source.columns), sizes)?, shapes }
+            Self::Kde { points: GroupedKde::new(Rows::dense(points, source.columns), sizes)?, shapes }
         } else {
             let exponents = Exponents::new(Level::baseline(), source.kind.angles(), source.columns, widths)?;
-            Self::Gaussian { means: TwoSided::new(points, source.columns)?, exponents }
+            Self::Gaussian {
+                means: TwoSided::new(crate::memory::copied(points)?, source.columns)?,
+                exponents,
+            }
         })
     }
+}
+
+/// A KDE's scratch memory, and what it may drop from each sum.
+pub(super) struct Skipping<'a> {
+    pub work: KdeWork<'a>,
+    /// The log of a share.
+    pub log_tolerance: f32,
+    /// Per cell, the log of an amount on the scale of the result. Using it overwrites it.
+    pub negligible: &'a mut [Line],
 }
 
 pub(super) struct Density {
@@ -91,8 +103,7 @@ impl Density {
 
     /// Fills `target`, rows × classes in the batch's order, with ln k plus each class's offset.
     ///
-    /// A KDE needs row-major rows, and `skipping`: its scratch memory, and per cell the log of an amount
-    /// that may be dropped, on the scale of the result. Those amounts are overwritten.
+    /// A KDE needs row-major rows, and `skipping`.
     #[inline]
     pub fn log_densities(
         &self,
@@ -100,7 +111,7 @@ impl Density {
         grid: Grid,
         batch: &[Line],
         offsets: &[Line],
-        skipping: Option<(&mut KdeWork, &mut [Line])>,
+        skipping: Option<&mut Skipping>,
         target: &mut [Line],
     ) {
         match &self.kernel {
@@ -108,10 +119,12 @@ impl Density {
                 exponents.evaluate(level, grid, batch, means, offsets, target)
             }
             Kernel::Kde { points, shapes } => {
-                let (work, negligible) = skipping.expect("a KDE is given its scratch memory");
+                let Skipping { work, log_tolerance, negligible } =
+                    skipping.expect("a KDE is given its scratch memory");
                 let cells = grid.with_columns(self.sizes.len());
                 add_to_rows(level, offsets, -1.0, &mut negligible[..cells.lines()]);
-                let request = Request { shapes, negligible, own_position: None };
+                let request =
+                    Request { shapes, log_tolerance: *log_tolerance, negligible, own_position: None };
                 points.log_sums(level, Rows::of_grid(grid, batch), request, work, target);
                 add_to_rows(level, offsets, 1.0, &mut target[..cells.lines()]);
             }
@@ -151,10 +164,10 @@ impl Density {
         let rows: usize = sizes.iter().map(|&size| size as usize).sum();
         ensure!(rows > 0, ModelDamaged, "member {} has no fit rows", source.index);
         let shape = [if method == Method::Kde { rows } else { classes }, source.columns];
-        let points = parameters.get_where(&name("points"), &shape, |value: f32| value.abs() <= 1.001)?;
+        let points = parameters.view_where(&name("points"), &shape, |value: f32| value.abs() <= 1.001)?;
         Self::new(
             source,
-            Kernel::new(method, source, points, &sizes, &widths)?,
+            Kernel::new(method, source, &points, &sizes, &widths)?,
             sizes,
             widths,
             log_normalisers,

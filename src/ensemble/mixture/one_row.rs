@@ -6,7 +6,7 @@ use crate::data::{Batch, Outputs, RowStatus};
 use crate::ensemble::Method;
 use crate::error::Result;
 use crate::geometry::embed::Embedding;
-use crate::kernels::softmax::{add_strips, share_out};
+use crate::kernels::softmax::{add_terms, share_out, top_of};
 use crate::simd::grid::{Grid, Order};
 use crate::simd::*;
 
@@ -45,7 +45,8 @@ impl Mixture {
                 component.density.log_densities_of_row(simd, &component.offsets, line);
             }
             let grid = Grid::new(Order::ColumnsInLanes, 1, LANES);
-            add_strips(simd, grid, lines.iter().map(std::slice::from_ref), None, &mut shares);
+            let terms = lines.iter().map(std::slice::from_ref);
+            add_terms(simd, terms.clone(), top_of(simd, grid, terms), &mut shares);
             share_out(simd, grid, &mut shares);
             true
         });

@@ -5,6 +5,7 @@ use super::densities::LogDensities;
 use crate::context::{Scratch, Work};
 use crate::data::{Batch, Outputs, Predictor};
 use crate::ensemble::Method;
+use crate::ensemble::density::Skipping;
 use crate::ensemble::reader::Reader;
 use crate::error::Result;
 use crate::kernels::kde::{KdeWork, LOG_TOLERANCE};
@@ -18,12 +19,16 @@ use crate::simd::*;
 /// Gaussians' terms wait until this many lines of them can be summed at once, which stay in the L1 cache.
 const WAITING_LINES: usize = 256;
 
+/// ln 8e-5. A class may lose this share of its score twice: from each member's sum, and from the sums before
+/// it. Scores that only fall move a probability by a quarter of that, at most.
+const LOG_SHARE: f32 = -9.43;
+
 struct Buffers<'a> {
     grid: Grid,
     reader: Reader<'a>,
     terms: &'a mut [Line],
     sums: RowSums<'a>,
-    skipping: Option<(KdeWork<'a>, &'a mut [Line])>,
+    skipping: Option<Skipping<'a>>,
 }
 
 impl Mixture {
@@ -42,10 +47,11 @@ impl Mixture {
             terms: scratch.take(grid.capacity().max(WAITING_LINES))?,
             sums: RowSums::take(grid, scratch)?,
             skipping: match is_kde {
-                true => Some((
-                    KdeWork::take(rows, self.widest, self.largest_class, scratch)?,
-                    scratch.take(grid.capacity())?,
-                )),
+                true => Some(Skipping {
+                    work: KdeWork::take(rows, self.widest, self.largest_class, scratch)?,
+                    log_tolerance: LOG_TOLERANCE,
+                    negligible: scratch.take(grid.capacity())?,
+                }),
                 false => None,
             },
         })
@@ -73,7 +79,7 @@ impl Mixture {
                 for cell in cells {
                     let score = cell.load(simd);
                     let if_small = (score + ln((top - score).clamp(1.0, 100.0) * SMALL_TOLERANCE)).min(top + log_class_share);
-                    cell.store(if_small.max(score + LOG_TOLERANCE).max(top + LOG_INVISIBLE) + log_member_share);
+                    cell.store(if_small.max(score + LOG_SHARE).max(top + LOG_INVISIBLE) + log_member_share);
                 }
             }
         });
@@ -119,23 +125,21 @@ impl Predictor for Mixture {
                 sums.add(level, terms, std::mem::take(&mut waiting));
                 has_sums = true;
             }
-            if let Some((_, negligible)) = &mut skipping {
+            if let Some(Skipping { negligible, log_tolerance, .. }) = &mut skipping {
+                *log_tolerance = if wants_densities { LOG_TOLERANCE } else { LOG_SHARE };
                 match has_sums && !wants_densities {
                     true => self.allow(level, grid, &sums, negligible),
                     false => negligible.fill(Line::splat(f32::NEG_INFINITY)),
                 }
                 member.absent_rows().for_each(|row| grid.fill_row(negligible, row, f32::INFINITY));
             }
-            let (own, skipping) = (
-                &mut terms[waiting * lines..][..lines],
-                skipping.as_mut().map(|(work, negligible)| (work, &mut **negligible)),
-            );
+            let own = &mut terms[waiting * lines..][..lines];
             component.density.log_densities(
                 level,
                 member.grid,
                 member.points,
                 &component.offsets,
-                skipping,
+                skipping.as_mut(),
                 own,
             );
             member.absent_rows().for_each(|row| grid.fill_row(own, row, f32::NEG_INFINITY));

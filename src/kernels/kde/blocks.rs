@@ -1,13 +1,13 @@
 //! KDE sums over one large group, skipping the blocks of points that cannot matter.
 //!
 //! No point of a block is nearer to x than the block's bounding box, which bounds each term from above. A
-//! block is skipped when the whole group could be that far away and still add less than is allowed. A first
-//! round visits the blocks that no sum could excuse. It bounds the sum from below, and so says how far the
-//! second round must reach.
+//! first round visits the nearest blocks, and so bounds the sum from below. That says how much may be dropped.
+//! A second round reaches out until the bounds of all the blocks that are left add up to less.
+
+use std::f32::consts::LOG2_E;
 
 use fearless_simd::u16x32;
 
-use super::LOG_TOLERANCE;
 use super::shape::Shape;
 use super::sum::{SumWork, Sums};
 use crate::context::Scratch;
@@ -17,12 +17,14 @@ use crate::kernels::operands::{Packed, Rows};
 use crate::kernels::tile::TILE_STRIPS;
 use crate::memory;
 use crate::simd::grid::{Grid, Order};
-use crate::simd::math::{each, horner};
+use crate::simd::math::{ROUNDING, each, horner};
 use crate::simd::pack::prefetch;
 use crate::simd::*;
 
 pub(crate) const BLOCK: usize = TILE_STRIPS * LANES;
 
+/// The skipped blocks seldom add up to more than this many points at the distance of the nearest of them.
+const LIKELY_POINTS: usize = 4 * BLOCK;
 /// Rows that are listed at a time.
 const LIST_STEP: usize = 32;
 /// Rows whose gaps are measured together.
@@ -39,6 +41,8 @@ pub(super) struct Blocks {
 pub(super) struct Query<'a> {
     pub rows: Rows<'a>,
     pub shape: &'a Shape,
+    /// The log of the share of a sum that may be dropped.
+    pub log_tolerance: f32,
     /// Added to each negligible amount, where several sets of blocks share it.
     pub log_share: f32,
     /// Where the first row stands among the points, wrapped below zero if it comes before them.
@@ -61,6 +65,8 @@ struct Search<'a> {
     /// The gaps that have been visited, and those that are to be.
     reached: &'a mut [Line],
     reaches: &'a mut [Line],
+    /// The log of what may be dropped.
+    allowed: &'a mut [Line],
     masks: &'a mut [[u16; LIST_STEP]],
     listed: &'a mut [u16],
 }
@@ -76,6 +82,7 @@ impl<'a> BlockWork<'a> {
                 gaps: scratch.take(rows * lines_for(points.div_ceil(BLOCK)))?,
                 reached: scratch.take(lines_for(rows))?,
                 reaches: scratch.take(lines_for(rows))?,
+                allowed: scratch.take(lines_for(rows))?,
                 masks: scratch.take(rows.div_ceil(LIST_STEP))?,
                 listed: scratch.take(rows + LIST_STEP)?,
             },
@@ -83,27 +90,32 @@ impl<'a> BlockWork<'a> {
     }
 }
 
-/// Turns logs of amounts into the gaps past which the points add less.
+/// Converts between squared chords and the log of what some number of points would add there.
 #[derive(Clone, Copy)]
 struct Bound {
     log_points: f32,
-    /// 1 / s, with room for the rounding of gaps.
-    width: f32,
+    /// The kernel's s, less room for the rounding of gaps.
+    scale: f32,
 }
 
 impl Bound {
-    /// The squared chord at which all the points together add e^`allowed`, or a little more.
+    #[inline(always)]
+    fn new(points: usize, shape: &Shape) -> Self {
+        Self { log_points: (points as f32).ln(), scale: shape.scale * 0.9999 }
+    }
+
+    /// The squared chord at which the points add e^`allowed`, or a little more.
     #[inline(always)]
     fn reach<S: Simd>(self, allowed: Vector<S>) -> Vector<S> {
         // No squared arc reaches 16. The chord's series alternates, so its first three terms lie above it.
-        let arc = ((-allowed + self.log_points) * self.width).min(16.0).max(-1.0);
+        let arc = ((-allowed + self.log_points) / self.scale).min(16.0).max(-1.0);
         horner(arc, &[1.0 / 360.0, -1.0 / 12.0, 1.0]) * arc
     }
 
-    /// The log of what all the points would add at this squared chord.
+    /// The log of the most that the points can add at this squared chord. The arc's series has no negative term.
     #[inline(always)]
     fn most<S: Simd>(self, gap: Vector<S>) -> Vector<S> {
-        (horner(gap, &[1.0 / 90.0, 1.0 / 12.0, 1.0]) * gap).mul_add(-1.0 / self.width, self.log_points)
+        horner(gap, &[self.scale / -90.0, self.scale / -12.0, -self.scale, self.log_points])
     }
 }
 
@@ -153,18 +165,25 @@ impl Blocks {
         }
         let (points, wanted, search) = (self.points.strips(), &work.wanted[..count], &mut work.search);
         let negligible = &work.negligible[..lines_for(count)];
-        let bound = Bound { log_points: (points.count as f32).ln(), width: 1.0001 / query.shape.scale };
+        let (likely, certain) =
+            (Bound::new(LIKELY_POINTS, query.shape), Bound::new(points.count, query.shape));
         dispatch!(level, simd => {
             let mut sums = Sums::start(query.rows, wanted, query.shape, &mut work.sums);
-            if self.measure_gaps_if_useful(simd, query, bound, wanted, floats(negligible), search) {
+            if self.measure_gaps_if_useful(simd, query, likely, wanted, floats(negligible), search) {
                 search.reached[..negligible.len()].fill(Line::splat(-1.0));
                 for is_first_round in [true, false] {
                     if !is_first_round {
                         sums.log_sums(simd, wanted, search.reaches);
                     }
-                    for (reach, negligible) in search.reaches.iter_mut().zip(negligible) {
-                        let log_sum = if is_first_round { bound.most(reach.load(simd)) } else { reach.load(simd) };
-                        reach.store(bound.reach((log_sum + LOG_TOLERANCE).max(negligible.load(simd))));
+                    for (line, negligible) in negligible.iter().enumerate() {
+                        let known = search.reaches[line].load(simd);
+                        let log_sum = if is_first_round { likely.most(known) } else { known };
+                        let allowed = (log_sum + query.log_tolerance).max(negligible.load(simd));
+                        search.allowed[line].store(allowed);
+                        search.reaches[line].store(likely.reach(allowed).max(search.reached[line].load(simd)));
+                    }
+                    if !is_first_round {
+                        self.prove_reaches(simd, Bound::new(BLOCK, query.shape), certain, count, search);
                     }
                     self.visit(simd, query, work.wanted, count, search, &mut sums);
                     std::mem::swap(&mut search.reached, &mut search.reaches);
@@ -202,9 +221,8 @@ impl Blocks {
         }
         for first in (spare..=count).step_by(GAP_ROWS) {
             for index in 0..if first == probes { probes } else { 0 } {
-                let likely_sum =
-                    bound.most(splat(simd, floats(search.reaches)[index])) - bound.log_points / 2.0;
-                let reach = bound.reach((likely_sum + LOG_TOLERANCE).max(negligible[index]));
+                let likely_sum = bound.most(splat(simd, floats(search.reaches)[index])) - 3.0;
+                let reach = bound.reach((likely_sum + query.log_tolerance).max(negligible[index]));
                 for segment in 0..lines_for(blocks) {
                     visited += search.gaps[segment * count + index]
                         .load(simd)
@@ -251,6 +269,28 @@ impl Blocks {
             least = each!(R, |r| least[r].min(gaps[r]));
         }
         floats_mut(search.reaches)[first..][..R].copy_from_slice(&each!(R, |r| least[r].reduce_min()));
+    }
+
+    /// Adds up the bounds of the blocks past each row's reach. If they come to more than is allowed, the reach
+    /// moves out to where all the points together would not.
+    #[inline(always)]
+    fn prove_reaches<S: Simd>(&self, simd: S, block: Bound, all: Bound, count: usize, search: &mut Search) {
+        let segments = lines_for(self.points.strips().count.div_ceil(BLOCK));
+        let rows = floats_mut(search.reaches)[..count].iter_mut().zip(floats(search.allowed));
+        for (index, (reach, &allowed)) in rows.enumerate() {
+            // Each share of the allowance is rounded up to a power of two, of at least 2^-20.
+            let mut shares = splat(simd, 0.0);
+            for segment in 0..segments {
+                let gaps = search.gaps[segment * count + index].load(simd);
+                let power = (block.most(gaps) - allowed).mul_add(LOG2_E, 0.5).max(-20.0).min(20.0);
+                shares = gaps
+                    .simd_gt(*reach)
+                    .select(shares + Vector::from_bits((power + ROUNDING).to_bits() << 23), shares);
+            }
+            if shares.reduce_sum() > 1.0 {
+                *reach = all.reach(splat(simd, allowed))[0].max(*reach);
+            }
+        }
     }
 
     /// Adds each block to the first `count` of the `wanted` rows that now reach it and did not before.

@@ -16,8 +16,9 @@ pub(crate) fn order(points: Rows) -> Result<Vec<u32>> {
     while let Some(set) = pending.pop() {
         if set.len() > BLOCK {
             let axis = widest_axis(points, set, &mut moments);
-            set.iter_mut().for_each(|(key, index)| *key = points.row(*index as usize)[axis]);
-            set.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+            set.iter_mut().for_each(|(key, index)| *key = points.row(*index as usize)[axis] + 3.0);
+            // Coordinates plus 3 lie in [2, 4], where floats sort as their bits do.
+            set.sort_unstable_by_key(|(key, _)| key.to_bits());
             let (low, high) = set.split_at_mut(best_cut(set));
             pending.extend([low, high]);
         }

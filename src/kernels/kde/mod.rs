@@ -9,7 +9,7 @@ mod sum;
 use std::ops::Range;
 
 use self::blocks::{BlockWork, Blocks};
-use self::bundle::Bundle;
+use self::bundle::{Bundle, BundleWork};
 pub(crate) use self::shape::Shape;
 use super::operands::Rows;
 use crate::context::Scratch;
@@ -31,6 +31,8 @@ const MOST_POINTS_FOR_BLOCKS: usize = 1 << 17;
 pub(crate) struct Request<'a> {
     /// One per group.
     pub shapes: &'a [Shape],
+    /// The log of the share of a sum that may be dropped.
+    pub log_tolerance: f32,
     /// Per row and group, the log of an amount that may be dropped whatever the sum. +inf waives the sum.
     pub negligible: &'a [Line],
     /// Set when the rows are the stored points from this position on, each to be left out of its own sum.
@@ -51,7 +53,7 @@ pub(crate) struct GroupedKde {
 
 pub(crate) struct KdeWork<'a> {
     blocks: BlockWork<'a>,
-    distances: &'a mut [Line],
+    bundles: BundleWork<'a>,
 }
 
 impl<'a> KdeWork<'a> {
@@ -63,7 +65,7 @@ impl<'a> KdeWork<'a> {
     ) -> Result<Self> {
         Ok(Self {
             blocks: BlockWork::take(rows, columns, largest_group.min(MOST_POINTS_FOR_BLOCKS), scratch)?,
-            distances: scratch.take(bundle::work_lines(rows))?,
+            bundles: BundleWork::take(rows, scratch)?,
         })
     }
 }
@@ -139,6 +141,7 @@ impl GroupedKde {
                     let query = blocks::Query {
                         rows,
                         shape: &request.shapes[group],
+                        log_tolerance: request.log_tolerance,
                         log_share,
                         own_position,
                         stride: grid.index(1, 0),
@@ -152,7 +155,7 @@ impl GroupedKde {
                     );
                 }
                 Part::Small(ref bundle) if bundle.groups.clone().any(is_wanted) => {
-                    bundle.log_sums(level, &self.groups, rows, request, work.distances, target);
+                    bundle.log_sums(level, &self.groups, rows, request, &mut work.bundles, target);
                 }
                 Part::Small(_) => {}
             }

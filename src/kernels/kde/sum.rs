@@ -118,29 +118,38 @@ impl Visit<'_> {
         }
     }
 
-    /// Splits each t into its rounded value, which is 0 in the lanes that must add nothing, and the rest.
+    /// Whether a tile has lanes past the last point, or may hold one of its own rows.
     #[inline(always)]
-    fn split<S: Simd, const V: usize>(
+    fn has_idle_lanes(&self, first_strip: usize, strips: usize) -> bool {
+        let end = (first_strip + strips) * LANES;
+        let is_near = |position: usize| end.wrapping_sub(position) < self.rows.count + strips * LANES;
+        self.points.count < end || self.own_position.is_some_and(is_near)
+    }
+
+    /// Sets the rounded t of the lanes that must add nothing to 0.
+    #[inline(always)]
+    fn silence<S: Simd, const V: usize>(
         &self,
-        t: [Vector<S>; V],
-        rounding: f32,
+        rounded: [Vector<S>; V],
         row: usize,
         first_strip: usize,
-    ) -> [[Vector<S>; V]; 2] {
-        let mut rounded = each!(V, |v| t[v] + rounding);
-        let rest = each!(V, |v| t[v] - (rounded[v] - rounding));
-        let (simd, first) = (t[0].simd, first_strip * LANES);
+    ) -> [Vector<S>; V] {
+        let (simd, first) = (rounded[0].simd, first_strip * LANES);
         let own =
             self.own_position.map_or(usize::MAX, |position| position.wrapping_add(row).wrapping_sub(first));
-        if own < V * LANES || self.points.count < first + V * LANES {
-            let (own, count) = (own.min(V * LANES) as f32, (self.points.count - first) as f32);
-            rounded = each!(V, |v| {
-                let lanes = Line::LANE_NUMBERS.load(simd) + (v * LANES) as f32;
-                (lanes.simd_lt(count) & lanes.simd_ne(own)).select(rounded[v], splat(simd, 0.0))
-            });
-        }
-        [rounded, rest]
+        let (own, count) = (own.min(V * LANES) as f32, (self.points.count - first) as f32);
+        each!(V, |v| {
+            let lanes = Line::LANE_NUMBERS.load(simd) + (v * LANES) as f32;
+            (lanes.simd_lt(count) & lanes.simd_ne(own)).select(rounded[v], splat(simd, 0.0))
+        })
     }
+}
+
+/// Splits each t into t + `rounding`, which is whole, and the rest.
+#[inline(always)]
+fn split<S: Simd, const V: usize>(t: [Vector<S>; V], rounding: f32) -> [[Vector<S>; V]; 2] {
+    let rounded = each!(V, |v| t[v] + rounding);
+    [rounded, each!(V, |v| t[v] - (rounded[v] - rounding))]
 }
 
 /// Σ 2^`rest` × `powers`. Adding a tile's terms together first keeps the rounding of long sums small.
@@ -169,7 +178,8 @@ impl Tile for BroadTile<'_> {
         target: &mut [Partial],
     ) {
         let (visit, broad) = (&self.0, &self.1);
-        let listed = &visit.listed[first_row..][..R];
+        let has_idle_lanes = visit.has_idle_lanes(first_strip, V);
+        let listed: [u16; R] = *visit.listed[first_row..].first_chunk().expect("a tile has its rows");
         let tile = Operands::<R, V>::new(visit.rows, |r| usize::from(listed[r]), visit.points, first_strip)
             .sum::<S, Product>(simd);
         unroll!(R, [0 1 2 3 4 5], |r| {
@@ -177,7 +187,10 @@ impl Tile for BroadTile<'_> {
             let fractions = each!(V, |v| splat(simd, broad.residue) / (dots[v] + broad.pole));
             let quadratics = each!(V, |v| (dots[v] + broad.square).mul_add(dots[v], broad.linear));
             let t = each!(V, |v| quadratics[v].mul_add(dots[v], fractions[v]));
-            let [rounded, rest] = visit.split(t, broad.rounding, row, first_strip);
+            let [mut rounded, rest] = split(t, broad.rounding);
+            if has_idle_lanes {
+                rounded = visit.silence(rounded, row, first_strip);
+            }
             let sum = &mut target[row].sum;
             sum.store(sum.load(simd) + sum_terms(rest, each!(V, |v| Vector::from_bits(rounded[v].to_bits() << 23))));
         });
@@ -200,7 +213,8 @@ impl Tile for NarrowTile<'_> {
         target: &mut [Partial],
     ) {
         let (visit, metric, slope) = (&self.0, self.1, self.2);
-        let listed = &visit.listed[first_row..][..R];
+        let has_idle_lanes = visit.has_idle_lanes(first_strip, V);
+        let listed: [u16; R] = *visit.listed[first_row..].first_chunk().expect("a tile has its rows");
         let operands =
             Operands::<R, V>::new(visit.rows, |r| usize::from(listed[r]), visit.points, first_strip);
         let mut tile = metric.squared_chords(simd, &operands);
@@ -209,7 +223,10 @@ impl Tile for NarrowTile<'_> {
         }
         unroll!(R, [0 1 2 3 4 5], |r| {
             let (row, slopes) = (usize::from(listed[r]), horner_each(tile[r], slope));
-            let [rounded, rest] = visit.split(each!(V, |v| slopes[v] * tile[r][v]), DEEP_ROUNDING, row, first_strip);
+            let [mut rounded, rest] = split(each!(V, |v| slopes[v] * tile[r][v]), DEEP_ROUNDING);
+            if has_idle_lanes {
+                rounded = visit.silence(rounded, row, first_strip);
+            }
             let Partial { sum, top } = &mut target[row];
             let (old_top, mut new_top) = (top.load(simd), rounded[0]);
             for v in 1..V {
