@@ -177,22 +177,15 @@ impl DensityTable {
     }
 }
 
-/// Writes Σ α_i p_i for a page, while the first half of the next page is fetched.
+/// Writes Σ α_i p_i for a page.
 #[inline(always)]
 fn mix<S: Simd>(simd: S, page: &[Line], alphas: &[f32], mixture: &mut [Line]) {
     let (length, (runs, rest)) = (mixture.len(), mixture.as_chunks_mut::<RUN>());
     for (index, run) in runs.iter_mut().enumerate() {
-        mix_run(simd, &page[index * RUN..], length, alphas, size_of_val(page), run);
+        mix_run(simd, &page[index * RUN..], length, alphas, run);
     }
     for (index, line) in rest.iter_mut().enumerate() {
-        mix_run(
-            simd,
-            &page[runs.len() * RUN + index..],
-            length,
-            alphas,
-            size_of_val(page),
-            std::array::from_mut(line),
-        );
+        mix_run(simd, &page[runs.len() * RUN + index..], length, alphas, std::array::from_mut(line));
     }
 }
 
@@ -202,15 +195,11 @@ fn mix_run<S: Simd, const N: usize>(
     page: &[Line],
     stride: usize,
     alphas: &[f32],
-    page_bytes: usize,
     mixture: &mut [Line; N],
 ) {
     let mut sums = [splat(simd, 0.0); N];
     for (member, &alpha) in alphas.iter().enumerate() {
         let lines = &page[member * stride..][..N];
-        if N == RUN && member < alphas.len() / 2 {
-            (0..N).for_each(|line| prefetch(&lines[line..], page_bytes));
-        }
         sums = each!(N, |line| lines[line].load(simd).mul_add(alpha, sums[line]));
     }
     mixture.iter_mut().zip(sums).for_each(|(line, sum)| line.store(sum));
@@ -250,7 +239,7 @@ fn differentiate<S: Simd>(simd: S, grid: Grid, label: Vector<S>, mixture: &mut [
     factor.simd_gt(0.0).select(stretch * chord_squared, unanswered)
 }
 
-/// Adds a page's ∂loss/∂α to `sums`, while the second half of the next page is fetched.
+/// Adds a page's ∂loss/∂α to `sums`, while the next page is fetched.
 #[inline(always)]
 fn add_gradient<S: Simd>(simd: S, page: &[Line], slopes: &[Line], sums: &mut [Line]) {
     let (runs, rest) = sums.as_chunks_mut::<RUN>();
@@ -271,12 +260,10 @@ fn add_members<S: Simd, const N: usize>(
     sums: &mut [Line; N],
 ) {
     let members = each!(N, |member| &page[(first + member) * slopes.len()..][..slopes.len()]);
-    let (mut parts, fetches) = ([splat(simd, 0.0); N], 2 * (first + N) * slopes.len() > page.len());
+    let mut parts = [splat(simd, 0.0); N];
     for (line, slope) in slopes.iter().enumerate() {
         parts = each!(N, |member| {
-            if fetches {
-                prefetch(&members[member][line..], size_of_val(page));
-            }
+            prefetch(&members[member][line..], size_of_val(page));
             members[member][line].load(simd).mul_add(slope.load(simd), parts[member])
         });
     }

@@ -24,7 +24,7 @@ pub(crate) use each;
 
 /// Evaluates a polynomial whose coefficients come highest first.
 #[inline(always)]
-pub(crate) fn horner_each<S: Simd, const V: usize, const N: usize>(
+fn horner_each<S: Simd, const V: usize, const N: usize>(
     x: [Vector<S>; V],
     coefficients: &[f32; N],
 ) -> [Vector<S>; V] {

@@ -5,8 +5,8 @@ use crate::context::Scratch;
 use crate::error::Result;
 use crate::kernels::arcs::{Angles, Metric};
 use crate::kernels::operands::{Rows, Strips};
-use crate::kernels::tile::{self, Operands, Product, Tile, unroll};
-use crate::simd::math::{ROUNDING, each, horner_each, ln_scaled, scaled_exp2_each};
+use crate::kernels::tile::{self, Operands, Product, Tile, each_register, unroll};
+use crate::simd::math::{ROUNDING, each, ln_scaled, scaled_exp2_each};
 use crate::simd::*;
 
 /// Adding this rounds any t that a bandwidth of 0.001 can give, from -8e6 to 0, to a whole number.
@@ -67,9 +67,9 @@ impl<'a> Sums<'a> {
         let (rows, shape) = (self.rows, self.shape);
         let visit = Visit { rows, listed, points, own_position };
         match &shape.exponent {
-            Exponent::Broad(broad) => visit.sweep(simd, BroadTile(visit, *broad), self.partials),
+            Exponent::Broad(broad) => visit.sweep::<S, _, 4>(simd, BroadTile(visit, *broad), self.partials),
             Exponent::Narrow(slope) => {
-                visit.sweep(simd, NarrowTile(visit, shape.metric, slope), self.partials)
+                visit.sweep::<S, _, 3>(simd, NarrowTile(visit, shape.metric, slope), self.partials)
             }
         }
     }
@@ -110,10 +110,10 @@ struct Visit<'a> {
 
 impl Visit<'_> {
     #[inline(always)]
-    fn sweep<S: Simd, T: Tile>(&self, simd: S, tile: T, partials: &mut [T::Cell]) {
+    fn sweep<S: Simd, T: Tile, const NARROW_ROWS: usize>(&self, simd: S, tile: T, partials: &mut [T::Cell]) {
         let (rows, strips) = (self.listed.len(), self.points.strips());
         match self.points.columns {
-            ..=NARROW_COLUMNS => tile::sweep::<S, T, 4>(simd, rows, strips, &tile, partials),
+            ..=NARROW_COLUMNS => tile::sweep::<S, T, NARROW_ROWS>(simd, rows, strips, &tile, partials),
             _ => tile::sweep::<S, T, 6>(simd, rows, strips, &tile, partials),
         }
     }
@@ -221,20 +221,24 @@ impl Tile for NarrowTile<'_> {
         if metric.angles != Angles::Orthant {
             tile = metric.fold(simd, &operands, tile);
         }
+        // Each step runs over the whole tile, since the maximum makes a row's own chain long.
+        let mut slopes = [[splat(simd, slope[0]); V]; R];
+        unroll!(6, [0 1 2 3 4 5], |step| each_register!(R, V, |r, v| slopes[r][v] = slopes[r][v].mul_add(tile[r][v], slope[step + 1])));
+        each_register!(R, V, |r, v| tile[r][v] *= slopes[r][v]);
+        let mut rounded = tile;
+        unroll!(R, [0 1 2 3 4 5], |r| [rounded[r], tile[r]] = split(tile[r], DEEP_ROUNDING));
+        if has_idle_lanes {
+            unroll!(R, [0 1 2 3 4 5], |r| rounded[r] = visit.silence(rounded[r], listed[r].into(), first_strip));
+        }
         unroll!(R, [0 1 2 3 4 5], |r| {
-            let (row, slopes) = (usize::from(listed[r]), horner_each(tile[r], slope));
-            let [mut rounded, rest] = split(each!(V, |v| slopes[v] * tile[r][v]), DEEP_ROUNDING);
-            if has_idle_lanes {
-                rounded = visit.silence(rounded, row, first_strip);
-            }
-            let Partial { sum, top } = &mut target[row];
-            let (old_top, mut new_top) = (top.load(simd), rounded[0]);
+            let Partial { sum, top } = &mut target[usize::from(listed[r])];
+            let (old_top, mut new_top) = (top.load(simd), rounded[r][0]);
             for v in 1..V {
-                new_top = new_top.max(rounded[v]);
+                new_top = new_top.max(rounded[r][v]);
             }
             new_top = new_top.max(old_top);
             let lowered = new_top - ROUNDING;
-            let terms = sum_terms(rest, each!(V, |v| power_of_two(rounded[v], lowered)));
+            let terms = sum_terms(tile[r], each!(V, |v| power_of_two(rounded[r][v], lowered)));
             sum.store(sum.load(simd).mul_add(power_of_two(old_top, lowered), terms));
             top.store(new_top);
         });
