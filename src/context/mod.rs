@@ -20,6 +20,9 @@ use crate::{limits, memory};
 /// Work that takes one core less than this stays on the calling thread: waking another costs about as much.
 const PARALLEL_NANOSECONDS: f64 = 150_000.0;
 
+/// About the least work that a thread takes at a time.
+const HAND_NANOSECONDS: f64 = 20_000.0;
+
 /// The host's own threads.
 pub trait ParallelFor: Send {
     /// Calls `task` `count` times, in parallel where it can, and returns when all calls have returned.
@@ -37,11 +40,15 @@ pub(crate) struct Work {
 }
 
 impl Work {
-    /// Rows in tasks of at most `most_rows`, made shorter when that leaves too few tasks to share.
+    /// Rows in tasks of at most `most_rows`. A few tasks are made even, and a multiple of four, so that threads
+    /// finish together.
+    #[inline]
     pub fn rows(rows: usize, most_rows: usize, item_nanoseconds: f64) -> Self {
         let mut work = Self { items: rows, chunk: most_rows, item_nanoseconds };
         if work.is_worth_sharing() {
-            work.chunk = rows.div_ceil(4).max(most_rows / 4).next_multiple_of(16).min(most_rows);
+            let tasks = work.tasks().next_multiple_of(4);
+            let step = if most_rows <= 64 { most_rows } else { 48 };
+            work.chunk = rows.div_ceil(tasks).next_multiple_of(step).min(most_rows);
         }
         work
     }
@@ -147,13 +154,26 @@ impl Context {
         if (1..=work.chunk).contains(&work.items) {
             return task(0..work.items, outputs, self.workers[0].buffers.scratch());
         }
-        let chunks = Dealer::new(outputs, work.items, work.chunk);
+        // Short tasks are dealt several at a time, so that threads seldom meet and each reads memory in order.
+        let per_hand =
+            ((HAND_NANOSECONDS / (work.item_nanoseconds * work.chunk as f64)) as usize).clamp(1, 64);
+        let hands = Dealer::new(outputs, work.items, work.chunk.saturating_mul(per_hand));
         self.drain(work, &|worker| {
-            while let Some((items, part)) = chunks.deal() {
-                let first = items.start;
-                if let Err(error) = catch_panic(|| task(items, part, worker.buffers.scratch())) {
-                    worker.failure = Some((first, error));
-                    chunks.stop();
+            while let Some((hand, part)) = hands.deal() {
+                let chunks = Dealer::new(part, hand.len(), work.chunk);
+                let outcome = catch_panic(|| {
+                    while let Some((items, part)) = chunks.deal() {
+                        task(
+                            hand.start + items.start..hand.start + items.end,
+                            part,
+                            worker.buffers.scratch(),
+                        )?;
+                    }
+                    Ok(())
+                });
+                if let Err(error) = outcome {
+                    worker.failure = Some((hand.start, error));
+                    hands.stop();
                 }
             }
         })

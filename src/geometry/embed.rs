@@ -3,7 +3,7 @@
 use super::Kind;
 use crate::context::Scratch;
 use crate::error::Result;
-use crate::matrix::{ElementType, Matrix};
+use crate::matrix::Matrix;
 use crate::simd::grid::{Grid, Order, specialize};
 use crate::simd::*;
 
@@ -40,12 +40,12 @@ impl Embedding {
     }
 
     /// The rows as dense f32: the matrix's own memory if it is that, or else a copy in `converted`, which needs
-    /// room for a column more.
+    /// room for a column and a line more.
     #[inline(always)]
     fn dense_rows<'a>(self, level: Level, matrix: &Matrix<'a>, converted: &'a mut [f32]) -> &'a [u8] {
         match matrix.dense_f32() {
             Some(bytes) if !self.is_binary_score(matrix) => bytes,
-            _ => bytemuck::cast_slice(convert(level, self, matrix, converted)),
+            _ => bytemuck::cast_slice(self.convert(level, matrix, converted)),
         }
     }
 
@@ -55,7 +55,7 @@ impl Embedding {
         self,
         simd: S,
         matrix: &Matrix,
-        converted: &mut [f32; LANES + 1],
+        converted: &mut [f32; 2 * LANES + 1],
         point: &mut Line,
     ) -> bool {
         let grid = Grid::new(Order::ColumnsInLanes, 1, (self.point_columns(matrix) - 1) % LANES + 1);
@@ -105,7 +105,7 @@ impl<'a> Embedder<'a> {
         let lines = Grid::new(Order::RowsInLanes, rows, point_columns).capacity();
         Ok(Self {
             points: scratch.take(lines)?,
-            converted: scratch.take(rows * (point_columns + 1))?,
+            converted: scratch.take(rows * (point_columns + 1) + LANES)?,
             staging: scratch.take(point_columns.max(64))?,
         })
     }
@@ -121,6 +121,7 @@ impl<'a> Embedder<'a> {
         grid: Grid,
         states: &mut [RowState],
     ) -> bool {
+        matrix.prefetch_following();
         let source = embedding.dense_rows(level, matrix, self.converted);
         let (points, staging) = (&mut *self.points, &mut *self.staging);
         // A macro, so that each embedding is compiled on its own, with nothing in its loops to choose.
@@ -190,56 +191,4 @@ fn drop_rows(strip: &mut [Line], good: u64, absent: u64, states: &mut [RowState]
         }
     }
     has_lost_rows
-}
-
-/// Converts any matrix to dense rows of f32, with two columns for a binary classifier's score.
-#[inline(never)]
-fn convert<'a>(level: Level, embedding: Embedding, matrix: &Matrix, buffer: &'a mut [f32]) -> &'a [f32] {
-    let columns = embedding.point_columns(matrix);
-    let (target, scores) = buffer.split_at_mut(matrix.rows() * columns);
-    let is_binary_score = embedding.is_binary_score(matrix);
-    dispatch!(level, _simd => {
-        if matrix.element_type() == ElementType::F64 && (is_binary_score || matches!(embedding, Embedding::Logits | Embedding::Features)) {
-            for (row, target) in target.chunks_exact_mut(columns).enumerate() {
-                narrow_row(embedding, matrix, row, target);
-            }
-        } else {
-            matrix.read_rows(if is_binary_score { scores } else { target }, matrix.columns());
-            for (target, &score) in target.as_chunks_mut().0.iter_mut().zip(&*scores).filter(|_| is_binary_score) {
-                *target = both_classes(embedding, f64::from(score));
-            }
-        }
-    });
-    target
-}
-
-/// The two columns that a binary classifier's score for class 1 stands for.
-#[inline(always)]
-fn both_classes(embedding: Embedding, score: f64) -> [f32; 2] {
-    match embedding {
-        Embedding::Probs => [(1.0 - score).max(0.0) as f32, score as f32],
-        _ if score > 0.0 && score.is_finite() => [-score as f32, 0.0],
-        _ => [0.0, score as f32],
-    }
-}
-
-/// Rounds an f64 row to f32, after removing the offset or scale that f32 might not hold.
-#[inline(always)]
-fn narrow_row(embedding: Embedding, matrix: &Matrix, row: usize, target: &mut [f32]) {
-    let mut values = matrix.f64_row(row);
-    if embedding.is_binary_score(matrix) {
-        return target[..2].copy_from_slice(&both_classes(embedding, values.next().unwrap_or(f64::NAN)));
-    }
-    let larger = |top: f64, value: f64| if value > top { value } else { top };
-    let cells = target.iter_mut().zip(values.clone());
-    match embedding {
-        Embedding::Logits => {
-            let top = values.fold(f64::NEG_INFINITY, larger);
-            cells.for_each(|(to, value)| *to = (value - top) as f32);
-        }
-        _ => {
-            let top = values.map(f64::abs).fold(f64::MIN_POSITIVE, larger);
-            cells.for_each(|(to, value)| *to = (value / top) as f32);
-        }
-    }
 }

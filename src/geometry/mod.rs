@@ -1,5 +1,6 @@
 //! Points on spheres and lines: embeddings, maps, means, and the public kernels over them.
 
+mod convert;
 pub(crate) mod embed;
 pub(crate) mod maps;
 pub(crate) mod mean;

@@ -120,6 +120,7 @@ impl PointSet {
         Ok((grid, &lines[grid.index(rows.start, 0) / LANES..]))
     }
 
+    #[inline]
     fn work_against(&self, points: usize) -> Work {
         Work::rows(
             self.rows(),

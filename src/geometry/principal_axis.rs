@@ -1,18 +1,22 @@
 //! The top eigenvector of Σ x xᵀ, by Lanczos iteration, which never forms that matrix.
 
-use faer::{Mat, Side};
+use std::array::from_fn;
+
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::mean::{add_scaled, products};
 use super::{dot, norm, normalize};
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::kernels::operands::Rows;
 use crate::memory;
 
 const STEPS_PER_RESTART: usize = 24;
 const MOST_RESTARTS: usize = 50;
+const MOST_SQUARINGS: usize = 50;
 const TOLERANCE: f64 = 1e-11;
+
+type Projected = [[f64; STEPS_PER_RESTART]; STEPS_PER_RESTART];
 
 /// A unit vector whose largest entry is positive. Neither the order nor the signs of the points affect it.
 pub(super) fn principal_axis(points: Rows) -> Result<Vec<f64>> {
@@ -34,7 +38,7 @@ pub(super) fn principal_axis(points: Rows) -> Result<Vec<f64>> {
 /// Replaces `axis` with the best vector of its Krylov space, and returns whether that has converged.
 fn refine(points: Rows, axis: &mut [f64]) -> Result<bool> {
     let mut basis = vec![memory::copied(axis)?];
-    let mut projected = Mat::<f64>::zeros(STEPS_PER_RESTART, STEPS_PER_RESTART);
+    let mut projected = [[0.0; STEPS_PER_RESTART]; STEPS_PER_RESTART];
     let residual = loop {
         let step = basis.len() - 1;
         let mut image = memory::zeroed(points.columns)?;
@@ -44,7 +48,7 @@ fn refine(points: Rows, axis: &mut [f64]) -> Result<bool> {
         // Twice, since once leaves rounding errors that grow.
         for (index, vector) in basis.iter().enumerate().chain(basis.iter().enumerate()) {
             let overlap = dot(vector, &image);
-            projected[(step, index)] += overlap;
+            projected[step][index] += overlap;
             image.iter_mut().zip(vector).for_each(|(value, basis)| *value -= overlap * basis);
         }
         let residual = norm(&image);
@@ -54,12 +58,30 @@ fn refine(points: Rows, axis: &mut [f64]) -> Result<bool> {
         normalize(&mut image);
         basis.push(image);
     };
-    let size = basis.len();
-    let eigen = projected.submatrix(0, 0, size, size).self_adjoint_eigen(Side::Lower);
-    let eigen = eigen.map_err(|cause| error!(Internal, "no eigenvectors: {cause:?}"))?;
-    let top = eigen.U().col(size - 1);
+    let top = top_eigenvector(projected);
     for (column, value) in axis.iter_mut().enumerate() {
-        *value = basis.iter().zip(top.iter()).map(|(vector, share)| vector[column] * share).sum();
+        *value = basis.iter().zip(top).map(|(vector, share)| vector[column] * share).sum();
     }
-    Ok(residual * top[size - 1].abs() < TOLERANCE)
+    Ok(residual * top[basis.len() - 1].abs() < TOLERANCE)
+}
+
+/// Squares a positive semi-definite matrix, given by its lower triangle, until only its top eigenvector is left.
+fn top_eigenvector(lower: Projected) -> [f64; STEPS_PER_RESTART] {
+    let mut power: Projected = from_fn(|row| from_fn(|column| lower[row.max(column)][row.min(column)]));
+    let trace = |matrix: &Projected| (0..STEPS_PER_RESTART).map(|index| matrix[index][index]).sum::<f64>();
+    for _ in 0..MOST_SQUARINGS {
+        let factor = trace(&power).powi(-2);
+        let square = |x: &[f64], y: &[f64]| {
+            Some(dot(x, y) * factor).filter(|value| value.abs() > 1e-100).unwrap_or(0.0)
+        };
+        power = from_fn(|row| from_fn(|column| square(&power[row], &power[column])));
+        // The eigenvalues summed to 1. Their squares do so too only when one of them is all.
+        if trace(&power) > 1.0 - 1e-13 {
+            break;
+        }
+    }
+    let heaviest = (0..STEPS_PER_RESTART).max_by(|&a, &b| power[a][a].total_cmp(&power[b][b]));
+    let mut vector = power[heaviest.unwrap_or(0)];
+    normalize(&mut vector);
+    vector
 }

@@ -3,6 +3,8 @@
 use half::{bf16, f16};
 
 use super::{Element, ElementType, Matrix, Quantization};
+use crate::simd::pack::prefetch;
+use crate::simd::{LANES, Line};
 
 /// Widens half precision with operations that vectorise, and that ignore the host's denormal mode.
 #[inline(always)]
@@ -49,7 +51,7 @@ impl<'a> Matrix<'a> {
     /// One cell, exactly. For error messages and the rare rows that need f64.
     pub(crate) fn value(&self, row: usize, column: usize) -> f64 {
         if self.element == ElementType::F64 {
-            return self.f64_row(row).nth(column).expect("the column is within the matrix");
+            return self.f64_cell(row, column);
         }
         assert!(column < self.columns);
         let row = self.slice_rows(row..row + 1);
@@ -60,12 +62,38 @@ impl<'a> Matrix<'a> {
         f64::from(value[0])
     }
 
-    /// One row of an f64 matrix, without rounding.
+    /// One cell of an f64 matrix, without rounding.
     #[inline(always)]
-    pub(crate) fn f64_row(&self, row: usize) -> impl Iterator<Item = f64> + Clone {
-        assert!(row < self.rows && self.element == ElementType::F64);
-        // SAFETY: the row and the type were just checked, and the columns are the matrix's own.
-        (0..self.columns).map(move |column| unsafe { self.cell(row, column) })
+    pub(crate) fn f64_cell(&self, row: usize, column: usize) -> f64 {
+        assert!(row < self.rows && column < self.columns && matches!(self.element, ElementType::F64));
+        // SAFETY: the cell and its type were just checked.
+        unsafe { self.cell(row, column) }
+    }
+
+    /// Some cells of an f64 matrix's row, from column `first` on. Those past the row's end mean nothing.
+    #[inline(always)]
+    pub(crate) fn f64_cells<const N: usize>(&self, row: usize, first: usize) -> [f64; N] {
+        let is_dense = matches!(self.element, ElementType::F64) && self.is_one_run(size_of::<f64>());
+        if is_dense && row < self.rows && first + N <= (self.rows - row) * self.columns {
+            // SAFETY: the cells follow each other without a gap, and these end before the last does.
+            return unsafe {
+                self.first.cast::<f64>().add(row * self.columns + first).cast::<[f64; N]>().read_unaligned()
+            };
+        }
+        std::array::from_fn(|index| {
+            if first + index < self.columns { self.f64_cell(row, first + index) } else { 0.0 }
+        })
+    }
+
+    /// Asks for as many bytes again after these rows, where a batch's next chunk lies. Short runs of several
+    /// members in turn are more than a core follows on its own.
+    #[inline(always)]
+    pub(crate) fn prefetch_following(&self) {
+        const LINE_BYTES: usize = size_of::<Line>();
+        let bytes = self.rows.wrapping_mul(self.strides[0] as usize);
+        if self.rows >= 3 * LANES && bytes <= 96 * LINE_BYTES {
+            (0..bytes).step_by(LINE_BYTES).for_each(|offset| prefetch(self.first, bytes + offset));
+        }
     }
 
     /// Converts every row into `target`, where rows start `stride` apart.

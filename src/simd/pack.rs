@@ -196,10 +196,10 @@ fn unpack_strip(lines: &[Line], rows: usize, target: &mut [f32], stride: usize) 
     }
 }
 
-/// Asks for the cache line `bytes` past the start of `values`, which may lie outside them.
+/// Asks for the cache line `bytes` past `start`, wherever that is.
 #[inline(always)]
-pub(crate) fn prefetch<T>(values: &[T], bytes: usize) {
-    let _address = values.as_ptr().cast::<i8>().wrapping_add(bytes);
+pub(crate) fn prefetch<T: ?Sized>(start: *const T, bytes: usize) {
+    let _address = start.cast::<i8>().wrapping_add(bytes);
     // SAFETY: every x86-64 CPU has SSE, and a prefetch of any address neither faults nor changes memory.
     #[cfg(target_arch = "x86_64")]
     unsafe {

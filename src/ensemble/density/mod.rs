@@ -79,7 +79,7 @@ impl Density {
 
     pub fn row_nanoseconds(&self) -> f64 {
         let columns = self.source.columns;
-        self.points() as f64 * crate::kernels::pair_nanoseconds(columns) + 0.3 * columns as f64
+        self.points() as f64 * crate::kernels::pair_nanoseconds(columns) + 0.6 * columns as f64
     }
 
     pub fn largest_class(&self) -> usize {

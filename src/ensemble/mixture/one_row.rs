@@ -32,7 +32,7 @@ impl Mixture {
         let grid = Grid::new(Order::ColumnsInLanes, 1, classes);
         // Each step runs over all members, whose long chains of operations then overlap.
         let is_answered = dispatch!(level, simd => 'row: {
-            let mut converted = [0.0; LANES + 1];
+            let mut converted = [0.0; 2 * LANES + 1];
             for (component, line) in self.components.iter().zip(lines.iter_mut()) {
                 let source = component.density.source;
                 let matrix = batch.matrix(source.index).filter(|_| batch.is_present(0, source.index));
