@@ -22,8 +22,20 @@ impl Embedding {
                     *target = self.both_classes(matrix.f64_cell(row, 0));
                 }
             } else if is_f64 && matches!(self, Self::Logits | Self::Features) {
-                for row in 0..rows {
-                    self.narrow_row(simd, matrix, row, &mut buffer[row * columns..]);
+                // Whole lines are read, so the last rows, and rows that are not dense, go cell by cell.
+                let (cells, lines) = (matrix.dense_bytes(ElementType::F64).unwrap_or_default().as_chunks().0, lines_for(columns));
+                let dense_rows = (cells.len() + columns).saturating_sub(lines * LANES) / columns;
+                for row in 0..dense_rows {
+                    let (cells, target) = (&cells[row * columns..], &mut buffer[row * columns..]);
+                    let read = |line: usize| bytemuck::cast::<[[u8; 8]; LANES], _>(cells.as_chunks().0[line]);
+                    match lines {
+                        1 => self.narrow_row(simd, columns, 1, read, target),
+                        _ => self.narrow_row(simd, columns, lines, read, target),
+                    }
+                }
+                for row in dense_rows..rows {
+                    let read = |line: usize| std::array::from_fn(|lane| matrix.f64_cell(row, (line * LANES + lane).min(columns - 1)));
+                    self.narrow_row(simd, columns, lines, read, &mut buffer[row * columns..]);
                 }
             } else {
                 let (target, scores) = buffer.split_at_mut(rows * columns);
@@ -51,22 +63,33 @@ impl Embedding {
     /// Rounds an f64 row to f32, after removing the offset or scale that f32 might not hold. It writes whole
     /// lines, so the next row must be written after it.
     #[inline(always)]
-    fn narrow_row<S: Simd>(self, simd: S, matrix: &Matrix, row: usize, target: &mut [f32]) {
-        let lanes = f64x8::load_array(simd, std::array::from_fn(|lane| lane as f64));
+    fn narrow_row<S: Simd>(
+        self,
+        simd: S,
+        columns: usize,
+        lines: usize,
+        read: impl Fn(usize) -> [f64; LANES],
+        target: &mut [f32],
+    ) {
+        let lanes = f64x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
         let mut top =
             f64x8::splat(simd, if self == Self::Logits { f64::NEG_INFINITY } else { f64::MIN_POSITIVE });
-        for first in (0..matrix.columns()).step_by(HALF) {
-            let values = f64x8::load_array(simd, matrix.f64_cells(row, first));
-            let sizes = if self == Self::Logits { values } else { values.abs() };
-            top = (lanes.simd_lt((matrix.columns() - first) as f64) & sizes.simd_gt(top)).select(sizes, top);
+        for line in 0..lines {
+            for (half, values) in read(line).as_chunks().0.iter().enumerate() {
+                let values = f64x8::load_array_ref(simd, values);
+                let sizes = if self == Self::Logits { values } else { values.abs() };
+                let is_real = (lanes + (line * LANES + half * HALF) as f64).simd_lt(columns as f64);
+                top = is_real.select(top.max(sizes), top);
+            }
         }
         let top = top.reduce_max();
-        for first in (0..matrix.columns()).step_by(LANES) {
+        for line in 0..lines {
+            let values = read(line);
             let [low, high] = each!(2, |half| {
-                let values = f64x8::load_array(simd, matrix.f64_cells(row, first + half * HALF));
+                let values = f64x8::load_array_ref(simd, &values.as_chunks().0[half]);
                 if self == Self::Logits { values - top } else { values / top }
             });
-            simd.narrow_f64x8(low, high).store_slice(&mut target[first..][..LANES]);
+            simd.narrow_f64x8(low, high).store_slice(&mut target[line * LANES..][..LANES]);
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::Kind;
 use crate::context::Scratch;
 use crate::error::Result;
-use crate::matrix::Matrix;
+use crate::matrix::{ElementType, Matrix};
 use crate::simd::grid::{Grid, Order, specialize};
 use crate::simd::*;
 
@@ -43,7 +43,7 @@ impl Embedding {
     /// room for a column and a line more.
     #[inline(always)]
     fn dense_rows<'a>(self, level: Level, matrix: &Matrix<'a>, converted: &'a mut [f32]) -> &'a [u8] {
-        match matrix.dense_f32() {
+        match matrix.dense_bytes(ElementType::F32) {
             Some(bytes) if !self.is_binary_score(matrix) => bytes,
             _ => bytemuck::cast_slice(self.convert(level, matrix, converted)),
         }

@@ -31,14 +31,13 @@ fn dequantize(stored: i32, Quantization { scale, zero_point }: Quantization) -> 
 }
 
 impl<'a> Matrix<'a> {
-    /// The matrix's own bytes, if they are f32 rows without a gap.
+    /// The matrix's own bytes, if they are rows of this type without a gap.
     #[inline(always)]
-    pub(crate) fn dense_f32(&self) -> Option<&'a [u8]> {
-        let is_dense =
-            matches!(self.element, ElementType::F32) && self.rows > 0 && self.is_one_run(size_of::<f32>());
+    pub(crate) fn dense_bytes(&self, element: ElementType) -> Option<&'a [u8]> {
+        let is_dense = self.element == element && self.rows > 0 && self.is_one_run(element.size());
         // SAFETY: the cells follow each other without a gap, and each is readable for `'a`.
         is_dense.then(|| unsafe {
-            std::slice::from_raw_parts(self.first, self.rows * self.columns * size_of::<f32>())
+            std::slice::from_raw_parts(self.first, self.rows * self.columns * element.size())
         })
     }
 
@@ -68,21 +67,6 @@ impl<'a> Matrix<'a> {
         assert!(row < self.rows && column < self.columns && matches!(self.element, ElementType::F64));
         // SAFETY: the cell and its type were just checked.
         unsafe { self.cell(row, column) }
-    }
-
-    /// Some cells of an f64 matrix's row, from column `first` on. Those past the row's end mean nothing.
-    #[inline(always)]
-    pub(crate) fn f64_cells<const N: usize>(&self, row: usize, first: usize) -> [f64; N] {
-        let is_dense = matches!(self.element, ElementType::F64) && self.is_one_run(size_of::<f64>());
-        if is_dense && row < self.rows && first + N <= (self.rows - row) * self.columns {
-            // SAFETY: the cells follow each other without a gap, and these end before the last does.
-            return unsafe {
-                self.first.cast::<f64>().add(row * self.columns + first).cast::<[f64; N]>().read_unaligned()
-            };
-        }
-        std::array::from_fn(|index| {
-            if first + index < self.columns { self.f64_cell(row, first + index) } else { 0.0 }
-        })
     }
 
     /// Asks for as many bytes again after these rows, where a batch's next chunk lies. Short runs of several
