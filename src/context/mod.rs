@@ -45,7 +45,7 @@ impl Work {
     #[inline]
     pub fn rows(rows: usize, most_rows: usize, item_nanoseconds: f64) -> Self {
         let mut work = Self { items: rows, chunk: most_rows, item_nanoseconds };
-        if work.is_worth_sharing() {
+        if work.is_worth_sharing() && rows < 32 * most_rows {
             let tasks = work.tasks().next_multiple_of(4);
             let step = if most_rows <= 64 { most_rows } else { 48 };
             work.chunk = rows.div_ceil(tasks).next_multiple_of(step).min(most_rows);

@@ -17,7 +17,7 @@ use crate::simd::math::ln;
 use crate::simd::*;
 
 /// Gaussians' terms wait until this many lines of them can be summed at once, which stay in the L1 cache.
-const WAITING_LINES: usize = 256;
+const WAITING_LINES: usize = 320;
 
 /// ln 8e-5. A class may lose this share of its score twice: from each member's sum, and from the sums before
 /// it. Scores that only fall move a probability by a quarter of that, at most.
@@ -38,6 +38,7 @@ impl Mixture {
         let order = match classes {
             _ if is_kde => Order::ColumnsInLanes,
             ..=32 => Order::best_for(rows, classes),
+            33..=256 => Order::for_products(rows),
             _ => Order::ColumnsInLanes,
         };
         let grid = Grid::new(order, rows, classes);
@@ -91,9 +92,9 @@ impl Predictor for Mixture {
         // A narrow Gaussian's chunk stays in the L1 cache. Any other must be long enough to reuse its points.
         let most_rows = match self.widest.max(self.prior.len()) {
             widest if self.method == Method::Kde => rows_per_task(widest),
-            ..=4 => 128,
-            5..=32 => 64,
-            33..=256 => 48,
+            ..=4 => 512,
+            5..=16 => 128,
+            17..=256 => 64,
             widest => rows_per_task(widest) / 2,
         };
         Work::rows(rows, most_rows, self.row_nanoseconds)
