@@ -11,9 +11,9 @@ use crate::library::{Density, transposed};
 use crate::timing::{race, readable};
 use crate::{Bench, COLUMNS, Cell, ROWS, STORED, capped, members};
 
-/// Multiply-adds per pair after the dot product: for the squared arc, and for the exponential.
+/// Multiplications per pair after the dot product: for an arc, and for a broad kernel's term.
 const ARC: usize = 7;
-const EXP: usize = 4;
+const TERM: usize = 7;
 const CHECKED_ROWS: usize = 8;
 /// Smaller buffers may stay in cache, so the memory's peak does not bind them.
 const CACHED_BYTES: f64 = 32e6;
@@ -204,7 +204,7 @@ impl Bench {
                     .ln()
             },
         );
-        Cell { at_peak: bandwidth.and(self.at_peak(rows * STORED * (columns + ARC + EXP), 0, 0)), ..cell }
+        Cell { at_peak: bandwidth.and(self.at_peak(rows * STORED * (columns + TERM), 0, 0)), ..cell }
     }
 
     fn weights(&self, c: &C, rows: usize, members: usize, classes: usize, threads: i32) -> Cell {
@@ -385,16 +385,29 @@ pub fn kde_unskipped(bench: &Bench) {
     let cap = |rows, columns| capped(rows, STORED, columns);
     let title = "KDE sum over 5,000 uniform points with a bandwidth of 0.3, so that nothing is skipped";
     grid(title, uniform, cap, |c, queries, stored| bench.kde(c, queries, stored, Some(WIDE_BANDWIDTH), 1));
+}
 
-    // Both bandwidths take the same tile, but only the narrower one looks for blocks to skip.
-    Cell::heading("The cost of looking for blocks to skip, on uniform points", "columns, bandwidth");
-    for columns in [10, 100] {
-        let (c, [stored, queries]) = (C::new(1), uniform(columns));
-        for bandwidth in [WIDE_BANDWIDTH, 0.2, 0.1] {
-            bench
-                .kde(&c, &Side::new(&c, &queries, 4000), &stored, Some(bandwidth), 1)
-                .print(format!("{columns}, {bandwidth}"));
-        }
+/// All these bandwidths take the same tile. At the widest no block can be skipped, so it is the plain sum.
+pub fn kde_search(_: &Bench) {
+    println!("\n## The cost of looking for blocks to skip, on uniform points at 10 columns\n");
+    println!("| bandwidth | rows | time | plain sum | ratio |\n|---|---|---|---|---|");
+    let (c, [stored, queries]) = (C::new(1), uniform(10));
+    let stored = Side::new(&c, &stored, STORED);
+    for (bandwidth, rows) in
+        [0.3, 0.2, 0.1].into_iter().flat_map(|bandwidth| [(bandwidth, 32), (bandwidth, 4000)])
+    {
+        let queries = Side::new(&c, &queries, rows);
+        let job = |bandwidth: f64| {
+            let (c, from, to, mut sums) = (&c, queries.points.0, stored.points.0, vec![0.0; rows]);
+            move || call!(c, arcmix_kde_log_densities(from, to, bandwidth, sums.as_mut_ptr(), rows)).unwrap()
+        };
+        let [looking, plain] = race([&mut job(bandwidth), &mut job(10.0)]);
+        println!(
+            "| {bandwidth} | {rows} | {} | {} | {:.2} |",
+            readable(looking),
+            readable(plain),
+            looking / plain
+        );
     }
 }
 
@@ -402,7 +415,8 @@ pub fn weights(bench: &Bench) {
     Cell::heading("Weight loss, gradient and step, for 20 members (5 at 1000 columns)", "columns");
     for classes in COLUMNS {
         let members = if classes < 1000 { 20 } else { 5 };
-        ROWS.into_iter().for_each(|rows| {
+        let sizes = ROWS.into_iter().chain((classes == 10).then_some(10_000));
+        sizes.for_each(|rows| {
             bench
                 .weights(&C::new(1), rows.min(20_000_000 / (members * classes)), members, classes, 1)
                 .print(classes)

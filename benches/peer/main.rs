@@ -18,7 +18,7 @@ use std::hint::black_box;
 
 use data::Set;
 use library::Peer;
-use timing::{race, readable};
+use timing::{best, readable};
 
 const ROWS: [usize; 4] = [1, 32, 1000, 100_000];
 const COLUMNS: [usize; 4] = [2, 10, 100, 1000];
@@ -32,6 +32,8 @@ pub struct Bench {
     bytes_read: f64,
     bytes_written: f64,
 }
+
+type Section = fn(&Bench);
 
 /// One cell of the grid.
 #[derive(Default)]
@@ -90,17 +92,15 @@ fn capped(rows: usize, pairs: usize, columns: usize) -> usize {
 
 fn main() {
     let (peer, blas_core) = Peer::build();
-    let (mut big, mut other) = (vec![1.0f32; 1 << 26], vec![1.0f32; 1 << 26]);
-    let [arithmetic, reading, writing] = race([
-        &mut || _ = black_box(unsafe { (peer.multiply_adds)(1_000_000, black_box(0.5)) }),
-        &mut || _ = black_box(unsafe { (peer.read)(big.as_mut_ptr(), big.len()) }),
-        &mut || unsafe { (peer.write)(other.as_mut_ptr(), other.len(), black_box(2.0)) },
-    ]);
+    let mut big = vec![1.0f32; 1 << 26];
+    let arithmetic = best(|| _ = black_box(unsafe { (peer.multiply_adds)(10_000_000, black_box(0.5)) }));
+    let reading = best(|| _ = black_box(unsafe { (peer.read)(big.as_mut_ptr(), big.len()) }));
+    let writing = best(|| unsafe { (peer.write)(big.as_mut_ptr(), big.len(), black_box(2.0)) });
     let bytes = 4.0 * big.len() as f64;
-    drop((big, other));
+    drop(big);
     let bench = Bench {
         peer,
-        multiply_adds: 192e6 / arithmetic,
+        multiply_adds: 192e7 / arithmetic,
         bytes_read: bytes / reading,
         bytes_written: bytes / writing,
     };
@@ -113,12 +113,13 @@ fn main() {
         bench.bytes_written / 1e9,
     );
 
-    let sections: [(&str, fn(&Bench)); 15] = [
+    let sections: [(&str, Section); 16] = [
         ("arcs", kernels::arcs),
         ("paired-arcs", kernels::paired_arcs),
         ("gaussians", kernels::gaussians),
         ("kde-sum", kernels::kde_sum),
         ("kde-unskipped", kernels::kde_unskipped),
+        ("kde-search", kernels::kde_search),
         ("weights", kernels::weights),
         ("gaussian", |bench| models::grid(bench, arcmix::Method::Gaussian)),
         ("kde", |bench| models::grid(bench, arcmix::Method::Kde)),

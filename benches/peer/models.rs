@@ -222,14 +222,23 @@ pub fn interfaces(_: &Bench) {
     }
 }
 
-pub fn fits(_: &Bench) {
+pub fn fits(bench: &Bench) {
+    println!("\n## Fits on 5,000 rows through C, on two threads\n");
     println!(
-        "\n## Fits on 5,000 rows through C, on two threads\n\n| classes | members | gaussian | kde | auto |\n|---|---|---|---|---|"
+        "| classes | members | gaussian | kde | auto | the peer's bare sums for kde | ratio |\n|---|---|---|---|---|---|---|"
     );
     for columns in COLUMNS {
         let (c, (fit, _)) = (C::new(2), members(columns));
         let times = METHODS
             .map(|method| median((0..3).map(|_| once(|| drop(c.fit(method, &fit).unwrap()))).collect()));
-        println!("| {columns} | {} | {} |", fit.members.len(), times.map(readable).join(" | "));
+        let (model, all) = (Subject::fit(Method::Kde, &fit).peer, fit.members.iter().collect::<Vec<_>>());
+        let peer = median((0..3).map(|_| crate::paper_size::peer_seconds(bench, &model, &all, 2)).collect());
+        println!(
+            "| {columns} | {} | {} | {} | {:.2} |",
+            fit.members.len(),
+            times.map(readable).join(" | "),
+            readable(peer),
+            peer / times[1]
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! `kde` at the paper's size, 20 members × 50,000 rows × 10 classes: the whole command against the peer's bare sums.
 
-use arcmix::{Context, Kind, Model, PointSet};
+use arcmix::{Context, Model, PointSet};
 
 use crate::data::{Set, Values, reference_file, write_npy};
 use crate::library::PeerModel;
@@ -8,29 +8,30 @@ use crate::models::run_command;
 use crate::timing::{median, once};
 use crate::{Bench, Cell};
 
-/// The peer's time does not depend on the rows' values, so it is timed on every n-th row and multiplied.
-const PEER_STRIDE: usize = 10;
+/// The peer's time does not depend on the rows' values, so it is timed on this many and scaled.
+const PEER_ROWS: usize = 2048;
 
-fn peer_seconds(bench: &Bench, model: &PeerModel, members: &[&Values], threads: i32) -> f64 {
+/// The peer's sums of these members' rows over the model's points, a member to each density in turn.
+pub fn peer_seconds(bench: &Bench, model: &PeerModel, members: &[&Values], threads: i32) -> f64 {
     let seconds = members.iter().zip(model.densities.iter().cycle()).map(|(member, density)| {
-        let rows: Vec<usize> = (0..member.rows().len()).step_by(PEER_STRIDE).collect();
+        let rows: Vec<usize> = (0..PEER_ROWS).collect();
         let points =
-            PointSet::embed(&mut Context::new(1).unwrap(), Kind::Logits, &member.select(&rows).matrix())
+            PointSet::embed(&mut Context::new(1).unwrap(), member.kind, &member.select(&rows).matrix())
                 .unwrap();
-        let mut sums = vec![0.0; rows.len() * 10];
+        let (classes, mut sums) = (member.columns, vec![0.0; rows.len() * member.columns]);
         once(|| unsafe {
             (bench.peer.kde)(
                 points.values().as_ptr(),
                 rows.len(),
-                10,
+                classes,
                 density,
-                10,
+                classes,
                 sums.as_mut_ptr(),
                 threads,
             )
         })
     });
-    seconds.sum::<f64>() * PEER_STRIDE as f64
+    seconds.sum::<f64>() * members[0].rows().len() as f64 / PEER_ROWS as f64
 }
 
 pub fn run(bench: &Bench) {
@@ -59,21 +60,25 @@ pub fn run(bench: &Bench) {
         "job, threads",
     );
     for threads in [1, 2] {
-        let time = |words: &str, runs| {
-            median(
-                (0..runs)
-                    .map(|_| once(|| run_command(folder.path(), &format!("{words} --threads {threads}"))))
-                    .collect(),
-            )
-        };
-        let fit = time("fit --method kde --input logits --labels labels.npy -o model train.npy", 3);
-        let predict = time("predict model -o p.npy test.npy", 5);
+        let command =
+            |words: &str| once(|| run_command(folder.path(), &format!("{words} --threads {threads}")));
+        let fit = || command("fit --method kde --input logits --labels labels.npy -o model train.npy");
+        fit();
         let model = PeerModel::new(&Model::load(folder.path().join("model")).unwrap());
-        let used: Vec<&Values> = model.used.iter().map(|&member| &test.members[member]).collect();
-        let seconds = [predict, peer_seconds(bench, &model, &used, threads)];
-        Cell { rows: 20_000, seconds, ..Cell::default() }
+        let (used, all): (Vec<&Values>, Vec<&Values>) = (
+            model.used.iter().map(|&member| &test.members[member]).collect(),
+            train.members.iter().collect(),
+        );
+        let turns: Vec<[f64; 4]> = (0..5)
+            .map(|_| {
+                let peer = |members| peer_seconds(bench, &model, members, threads);
+                [command("predict model -o p.npy test.npy"), peer(&used), fit(), peer(&all)]
+            })
+            .collect();
+        let seconds = |jobs: [usize; 2]| jobs.map(|job| median(turns.iter().map(|turn| turn[job]).collect()));
+        Cell { rows: 20_000, seconds: seconds([0, 1]), ..Cell::default() }
             .print(format!("predict with {} members, {threads}", used.len()));
-        let seconds = [fit, peer_seconds(bench, &model, &train.members.iter().collect::<Vec<_>>(), threads)];
-        Cell { rows: train.rows(), seconds, ..Cell::default() }.print(format!("fit, {threads}"));
+        Cell { rows: train.rows(), seconds: seconds([2, 3]), ..Cell::default() }
+            .print(format!("fit, {threads}"));
     }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 const ROUNDS: usize = 5;
 /// A turn repeats its job for about this long.
-const TURN: Duration = Duration::from_millis(8);
+const TURN: Duration = Duration::from_millis(25);
 
 pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
@@ -15,6 +15,11 @@ pub fn once(job: impl FnOnce()) -> f64 {
     let start = Instant::now();
     job();
     start.elapsed().as_secs_f64()
+}
+
+/// The least seconds that a job takes in some tries: what the machine can do when nothing disturbs it.
+pub fn best(mut job: impl FnMut()) -> f64 {
+    (0..20).map(|_| once(&mut job)).fold(f64::INFINITY, f64::min)
 }
 
 /// The median seconds per call of each job, over five turns.

@@ -172,7 +172,8 @@ pub(crate) fn sweep<S: Simd, T: Tile, const R: usize>(
     // Runs as many whole tiles of one shape as fit, from `$row` on.
     macro_rules! cover {
         ($height:expr, $width:expr, $row:ident, $strips:expr) => {
-            let end = rows - (rows - $row) % $height;
+            let height = $height;
+            let end = rows - (rows - $row) % height;
             if $row < end {
                 run_tiles::<S, T, { $height }, { $width }>(simd, [$row, end], $strips, tile, target);
             }
