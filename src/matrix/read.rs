@@ -3,6 +3,8 @@
 use half::{bf16, f16};
 
 use super::{Element, ElementType, Matrix, Quantization};
+use crate::simd::pack::prefetch;
+use crate::simd::{LANES, Line};
 
 /// Widens half precision with operations that vectorise, and that ignore the host's denormal mode.
 #[inline(always)]
@@ -29,14 +31,13 @@ fn dequantize(stored: i32, Quantization { scale, zero_point }: Quantization) -> 
 }
 
 impl<'a> Matrix<'a> {
-    /// The matrix's own bytes, if they are f32 rows without a gap.
+    /// The matrix's own bytes, if they are rows of this type without a gap.
     #[inline(always)]
-    pub(crate) fn dense_f32(&self) -> Option<&'a [u8]> {
-        let is_dense =
-            matches!(self.element, ElementType::F32) && self.rows > 0 && self.is_one_run(size_of::<f32>());
+    pub(crate) fn dense_bytes(&self, element: ElementType) -> Option<&'a [u8]> {
+        let is_dense = self.element == element && self.rows > 0 && self.is_one_run(element.size());
         // SAFETY: the cells follow each other without a gap, and each is readable for `'a`.
         is_dense.then(|| unsafe {
-            std::slice::from_raw_parts(self.first, self.rows * self.columns * size_of::<f32>())
+            std::slice::from_raw_parts(self.first, self.rows * self.columns * element.size())
         })
     }
 
@@ -49,7 +50,7 @@ impl<'a> Matrix<'a> {
     /// One cell, exactly. For error messages and the rare rows that need f64.
     pub(crate) fn value(&self, row: usize, column: usize) -> f64 {
         if self.element == ElementType::F64 {
-            return self.f64_row(row).nth(column).expect("the column is within the matrix");
+            return self.f64_cell(row, column);
         }
         assert!(column < self.columns);
         let row = self.slice_rows(row..row + 1);
@@ -60,12 +61,23 @@ impl<'a> Matrix<'a> {
         f64::from(value[0])
     }
 
-    /// One row of an f64 matrix, without rounding.
+    /// One cell of an f64 matrix, without rounding.
     #[inline(always)]
-    pub(crate) fn f64_row(&self, row: usize) -> impl Iterator<Item = f64> + Clone {
-        assert!(row < self.rows && self.element == ElementType::F64);
-        // SAFETY: the row and the type were just checked, and the columns are the matrix's own.
-        (0..self.columns).map(move |column| unsafe { self.cell(row, column) })
+    pub(crate) fn f64_cell(&self, row: usize, column: usize) -> f64 {
+        assert!(row < self.rows && column < self.columns && matches!(self.element, ElementType::F64));
+        // SAFETY: the cell and its type were just checked.
+        unsafe { self.cell(row, column) }
+    }
+
+    /// Asks for as many bytes again after these rows, where a batch's next chunk lies. Short runs of several
+    /// members in turn are more than a core follows on its own.
+    #[inline(always)]
+    pub(crate) fn prefetch_following(&self) {
+        const LINE_BYTES: usize = size_of::<Line>();
+        let bytes = self.rows.wrapping_mul(self.strides[0] as usize);
+        if self.rows >= 3 * LANES && bytes <= 96 * LINE_BYTES {
+            (0..bytes).step_by(LINE_BYTES).for_each(|offset| prefetch(self.first, bytes + offset));
+        }
     }
 
     /// Converts every row into `target`, where rows start `stride` apart.

@@ -6,7 +6,7 @@ use crate::data::{Batch, Outputs, RowStatus};
 use crate::ensemble::Method;
 use crate::error::Result;
 use crate::geometry::embed::Embedding;
-use crate::kernels::softmax::{add_strips, share_out};
+use crate::kernels::softmax::{add_terms, share_out, top_of};
 use crate::simd::grid::{Grid, Order};
 use crate::simd::*;
 
@@ -32,7 +32,7 @@ impl Mixture {
         let grid = Grid::new(Order::ColumnsInLanes, 1, classes);
         // Each step runs over all members, whose long chains of operations then overlap.
         let is_answered = dispatch!(level, simd => 'row: {
-            let mut converted = [0.0; LANES + 1];
+            let mut converted = [0.0; 2 * LANES + 1];
             for (component, line) in self.components.iter().zip(lines.iter_mut()) {
                 let source = component.density.source;
                 let matrix = batch.matrix(source.index).filter(|_| batch.is_present(0, source.index));
@@ -45,7 +45,8 @@ impl Mixture {
                 component.density.log_densities_of_row(simd, &component.offsets, line);
             }
             let grid = Grid::new(Order::ColumnsInLanes, 1, LANES);
-            add_strips(simd, grid, lines.iter().map(std::slice::from_ref), None, &mut shares);
+            let terms = lines.iter().map(std::slice::from_ref);
+            add_terms(simd, terms.clone(), top_of(simd, grid, terms), &mut shares);
             share_out(simd, grid, &mut shares);
             true
         });

@@ -5,6 +5,7 @@ use super::densities::LogDensities;
 use crate::context::{Scratch, Work};
 use crate::data::{Batch, Outputs, Predictor};
 use crate::ensemble::Method;
+use crate::ensemble::density::Skipping;
 use crate::ensemble::reader::Reader;
 use crate::error::Result;
 use crate::kernels::kde::{KdeWork, LOG_TOLERANCE};
@@ -16,14 +17,18 @@ use crate::simd::math::ln;
 use crate::simd::*;
 
 /// Gaussians' terms wait until this many lines of them can be summed at once, which stay in the L1 cache.
-const WAITING_LINES: usize = 256;
+const WAITING_LINES: usize = 320;
+
+/// ln 8e-5. A class may lose this share of its score twice: from each member's sum, and from the sums before
+/// it. Scores that only fall move a probability by a quarter of that, at most.
+const LOG_SHARE: f32 = -9.43;
 
 struct Buffers<'a> {
     grid: Grid,
     reader: Reader<'a>,
     terms: &'a mut [Line],
     sums: RowSums<'a>,
-    skipping: Option<(KdeWork<'a>, &'a mut [Line])>,
+    skipping: Option<Skipping<'a>>,
 }
 
 impl Mixture {
@@ -33,6 +38,7 @@ impl Mixture {
         let order = match classes {
             _ if is_kde => Order::ColumnsInLanes,
             ..=32 => Order::best_for(rows, classes),
+            33..=256 => Order::for_products(rows),
             _ => Order::ColumnsInLanes,
         };
         let grid = Grid::new(order, rows, classes);
@@ -42,10 +48,11 @@ impl Mixture {
             terms: scratch.take(grid.capacity().max(WAITING_LINES))?,
             sums: RowSums::take(grid, scratch)?,
             skipping: match is_kde {
-                true => Some((
-                    KdeWork::take(rows, self.widest, self.largest_class, scratch)?,
-                    scratch.take(grid.capacity())?,
-                )),
+                true => Some(Skipping {
+                    work: KdeWork::take(rows, self.widest, self.largest_class, scratch)?,
+                    log_tolerance: LOG_TOLERANCE,
+                    negligible: scratch.take(grid.capacity())?,
+                }),
                 false => None,
             },
         })
@@ -73,7 +80,7 @@ impl Mixture {
                 for cell in cells {
                     let score = cell.load(simd);
                     let if_small = (score + ln((top - score).clamp(1.0, 100.0) * SMALL_TOLERANCE)).min(top + log_class_share);
-                    cell.store(if_small.max(score + LOG_TOLERANCE).max(top + LOG_INVISIBLE) + log_member_share);
+                    cell.store(if_small.max(score + LOG_SHARE).max(top + LOG_INVISIBLE) + log_member_share);
                 }
             }
         });
@@ -85,9 +92,9 @@ impl Predictor for Mixture {
         // A narrow Gaussian's chunk stays in the L1 cache. Any other must be long enough to reuse its points.
         let most_rows = match self.widest.max(self.prior.len()) {
             widest if self.method == Method::Kde => rows_per_task(widest),
-            ..=4 => 128,
-            5..=32 => 64,
-            33..=256 => 48,
+            ..=4 => 512,
+            5..=16 => 128,
+            17..=256 => 64,
             widest => rows_per_task(widest) / 2,
         };
         Work::rows(rows, most_rows, self.row_nanoseconds)
@@ -119,23 +126,21 @@ impl Predictor for Mixture {
                 sums.add(level, terms, std::mem::take(&mut waiting));
                 has_sums = true;
             }
-            if let Some((_, negligible)) = &mut skipping {
+            if let Some(Skipping { negligible, log_tolerance, .. }) = &mut skipping {
+                *log_tolerance = if wants_densities { LOG_TOLERANCE } else { LOG_SHARE };
                 match has_sums && !wants_densities {
                     true => self.allow(level, grid, &sums, negligible),
                     false => negligible.fill(Line::splat(f32::NEG_INFINITY)),
                 }
                 member.absent_rows().for_each(|row| grid.fill_row(negligible, row, f32::INFINITY));
             }
-            let (own, skipping) = (
-                &mut terms[waiting * lines..][..lines],
-                skipping.as_mut().map(|(work, negligible)| (work, &mut **negligible)),
-            );
+            let own = &mut terms[waiting * lines..][..lines];
             component.density.log_densities(
                 level,
                 member.grid,
                 member.points,
                 &component.offsets,
-                skipping,
+                skipping.as_mut(),
                 own,
             );
             member.absent_rows().for_each(|row| grid.fill_row(own, row, f32::NEG_INFINITY));
