@@ -153,7 +153,7 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("talk", help="error against rounds for the talk's six models")
     defaults = commands.add_parser("tabular", help="the default recipe beside LightGBM's defaults")
-    defaults.add_argument("sets", nargs="*", default=[*TABULAR, "pendigits", "usps"])
+    defaults.add_argument("sets", nargs="*", default=[*TABULAR, "pendigits"])
     each = commands.add_parser("parts", help="error and time of every growth rule, measure and filter")
     each.add_argument("--data", default="usps")
     each.add_argument("options", nargs="*", default=PARTS, help="sets of options to measure instead")
