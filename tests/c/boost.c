@@ -5,7 +5,8 @@
 #include "allocator.h"
 #include "fixture.h"
 
-enum { ROWS = 4096, COLUMNS = MEMBERS * CLASSES };
+// More rows than the JSON header of a model has bytes: it does not grow with them, and serde allocates it.
+enum { ROWS = 5000, COLUMNS = MEMBERS * CLASSES };
 
 static size_t allocations;
 // Allocations of a byte per row or more to allow before one fails; negative for none to fail.
@@ -39,7 +40,7 @@ static arcmix_boost_info describe(const arcmix_model *model) {
     return info;
 }
 
-// Fits stumps on one column of six rows, and gives the probability of class 1 in the last.
+// Fits stumps on one column of six rows, and gives AdaBoost's own probability of class 1 in the last.
 static arcmix_model *six_rows(const float *values, const int32_t *labels, size_t rounds, float *last) {
     const arcmix_member member = {.values = arcmix_matrix_dense(values, ARCMIX_F32, 6, 1),
                                   .kind = ARCMIX_RAW};
@@ -48,8 +49,9 @@ static arcmix_model *six_rows(const float *values, const int32_t *labels, size_t
                                   .member_count = 1,
                                   .labels = labels,
                                   .label_count = 6};
-    arcmix_model *model =
-        boost(&data, (arcmix_boost_options){.rounds = rounds, .filters = ARCMIX_FILTER_SINGLE});
+    const arcmix_boost_options options = {
+        .rounds = rounds, .filters = ARCMIX_FILTER_SINGLE, .calibration = ARCMIX_CALIBRATION_NONE};
+    arcmix_model *model = boost(&data, options);
     float answers[12];
     const arcmix_batch batch = {
         .struct_size = sizeof batch, .rows = 6, .members = &member.values, .member_count = 1};
