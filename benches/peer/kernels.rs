@@ -427,7 +427,8 @@ pub fn weights(bench: &Bench) {
 pub fn threads(bench: &Bench) {
     Cell::heading("Kernels at 10 columns, on one thread and on two", "kernel, threads");
     let (real, uniform) = (real(10), uniform(10));
-    let jobs: [(&str, &dyn Fn(&C, i32) -> Cell); 4] = [
+    type Job<'a> = &'a dyn Fn(&C, i32) -> Cell;
+    let jobs: [(&str, Job); 4] = [
         ("arc lengths", &|c, threads| bench.arcs(c, &Side::new(c, &real[1], 10_000), &real[0], threads)),
         ("KDE sum", &|c, threads| bench.kde(c, &Side::new(c, &real[1], 50_000), &real[0], None, threads)),
         ("KDE sum, nothing skipped", &|c, threads| {

@@ -81,3 +81,17 @@ impl Shape {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_broad_form_keeps_its_bound() {
+        for w in (0..=100_000).map(|step| f64::from(step) / 100_000.0) {
+            let value =
+                CUBIC.iter().fold(0.0, |value, coefficient| value * w + coefficient) + RESIDUE / (w + POLE);
+            assert!((value - w.acos().powi(2)).abs() <= 3.1e-7 + 1e-6 * (1.0 - w), "{value} at {w}");
+        }
+    }
+}

@@ -51,7 +51,7 @@ fn fit_and_check(fit: &Set, test: &Set, is_present: impl Fn(usize, usize) -> boo
 }
 
 fn with_gaps(row: usize, member: usize) -> bool {
-    row % 13 != 5 && (row % 3 == 0 || (row * 7 + member * member * (row / 3)) % 5 > 1)
+    row % 13 != 5 && (row.is_multiple_of(3) || (row * 7 + member * member * (row / 3)) % 5 > 1)
 }
 
 #[test]
