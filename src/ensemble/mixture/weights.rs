@@ -20,6 +20,8 @@ const MEMORY: usize = 10;
 /// The descent has converged when this many steps lowered the loss by less than `LEAST_GAIN` of itself.
 const PATIENCE: usize = 40;
 const LEAST_GAIN: f64 = 2e-6;
+/// The rounding in a loss, as a share of it. Closer losses are told apart by their gradients.
+const NOISE: f64 = 3e-7;
 /// The longest step, in radians. Longer ones could leap to another valley.
 const LONGEST_ARC: f64 = 0.2;
 
@@ -48,6 +50,15 @@ impl Position {
         Ok(Self { loss: table.loss_and_gradient(context, &w, &mut gradient)?, w, gradient })
     }
 
+    fn steepness(&self) -> f64 {
+        dot(&self.gradient, &self.gradient)
+    }
+
+    fn is_better_than(&self, other: &Self) -> bool {
+        let is_tied = (self.loss - other.loss).abs() <= NOISE * other.loss;
+        if is_tied { self.steepness() < other.steepness() } else { self.loss < other.loss }
+    }
+
     fn after(&self, context: &mut Context, table: &DensityTable, step: f64) -> Result<Self> {
         let mut w = vec![0.0; self.w.len()];
         riemannian_step(&self.w, &self.gradient, step, &mut w)?;
@@ -62,11 +73,11 @@ impl Position {
         step: &mut f64,
         ceiling: f64,
     ) -> Result<Option<Self>> {
-        let steepness = dot(&self.gradient, &self.gradient);
+        let steepness = self.steepness();
         *step = step.min(LONGEST_ARC / steepness.sqrt());
         while *step * steepness.sqrt() > 1e-9 {
             let next = self.after(context, table, *step)?;
-            if next.loss <= ceiling - 1e-4 * *step * steepness {
+            if next.loss <= ceiling * (1.0 + NOISE) - 1e-4 * *step * steepness {
                 return Ok(Some(next));
             }
             *step /= 2.0;
@@ -90,7 +101,7 @@ pub(super) fn learn(fit: &mut Fit, table: &DensityTable) -> Result<(Vec<f64>, De
     let (mut best, mut recent) = (here.clone(), VecDeque::from([here.loss]));
     let (mut step, mut steps, mut last_gain) = (1.0, 0, (0, here.loss));
     let converged = loop {
-        if dot(&here.gradient, &here.gradient) < 1e-20 || steps >= last_gain.0 + PATIENCE {
+        if here.steepness() < 1e-15 * here.loss * here.loss + 1e-20 || steps >= last_gain.0 + PATIENCE {
             // A fixed step that is too long also stops gaining, but away from its best.
             break fit.options.fixed_step.is_none() || here.loss <= best.loss * (1.0 + LEAST_GAIN) + 1e-9;
         }
@@ -107,7 +118,7 @@ pub(super) fn learn(fit: &mut Fit, table: &DensityTable) -> Result<(Vec<f64>, De
         (here, steps) = (next, steps + 1);
         recent.push_front(here.loss);
         recent.truncate(MEMORY);
-        if here.loss < best.loss {
+        if here.is_better_than(&best) {
             best = here.clone();
         }
         if here.loss < last_gain.1 * (1.0 - LEAST_GAIN) - 1e-9 {

@@ -157,7 +157,10 @@ impl Blocks {
         let mut count = 0;
         for row in 0..query.rows.count {
             let amount = negligible[row * query.stride];
-            (work.wanted[count], floats_mut(work.negligible)[count]) = (row as u16, amount + query.log_share);
+            // What earlier parts of the group gave is a lower bound too.
+            let earlier = target[row * query.stride] + query.log_tolerance;
+            (work.wanted[count], floats_mut(work.negligible)[count]) =
+                (row as u16, amount.max(earlier) + query.log_share);
             count += usize::from(amount < f32::INFINITY);
         }
         if count == 0 {
