@@ -207,6 +207,7 @@ pub(crate) fn sweep<S: Simd, T: Tile, const R: usize>(
             cover!(R, 3, row, panel);
         } else if left == 2 {
             cover!(R, 2, row, panel);
+            cover!(2, 2, row, panel);
         } else {
             cover!(R, 1, row, panel);
         }

@@ -9,7 +9,7 @@ use std::f32::consts::LOG2_E;
 use fearless_simd::u16x32;
 
 use super::shape::Shape;
-use super::sum::{SumWork, Sums};
+use super::sum::{POINTS_PER_SETTLING, SumWork, Sums};
 use crate::context::Scratch;
 use crate::error::Result;
 use crate::kernels::arcs::Angles;
@@ -43,7 +43,7 @@ pub(super) struct Query<'a> {
     pub shape: &'a Shape,
     /// The log of the share of a sum that may be dropped.
     pub log_tolerance: f32,
-    /// Added to each negligible amount, where several sets of blocks share it.
+    /// The log of these blocks' share of what their group may drop.
     pub log_share: f32,
     /// Where the first row stands among the points, wrapped below zero if it comes before them.
     pub own_position: Option<usize>,
@@ -65,7 +65,8 @@ struct Search<'a> {
     /// The gaps that have been visited, and those that are to be.
     reached: &'a mut [Line],
     reaches: &'a mut [Line],
-    /// The log of what may be dropped.
+    /// The logs of the sums so far, and of what may be dropped.
+    totals: &'a mut [Line],
     allowed: &'a mut [Line],
     masks: &'a mut [[u16; LIST_STEP]],
     listed: &'a mut [u16],
@@ -82,6 +83,7 @@ impl<'a> BlockWork<'a> {
                 gaps: scratch.take(rows * lines_for(points.div_ceil(BLOCK)))?,
                 reached: scratch.take(lines_for(rows))?,
                 reaches: scratch.take(lines_for(rows))?,
+                totals: scratch.take(lines_for(rows + 1))?,
                 allowed: scratch.take(lines_for(rows))?,
                 masks: scratch.take(rows.div_ceil(LIST_STEP))?,
                 listed: scratch.take(rows + LIST_STEP)?,
@@ -154,20 +156,18 @@ impl Blocks {
         work: &mut BlockWork,
         target: &mut [f32],
     ) {
-        let mut count = 0;
+        let (mut count, search) = (0, &mut work.search);
         for row in 0..query.rows.count {
             let amount = negligible[row * query.stride];
-            // What earlier parts of the group gave is a lower bound too.
-            let earlier = target[row * query.stride] + query.log_tolerance;
-            (work.wanted[count], floats_mut(work.negligible)[count]) =
-                (row as u16, amount.max(earlier) + query.log_share);
+            (work.wanted[count], floats_mut(work.negligible)[count]) = (row as u16, amount);
+            floats_mut(search.totals)[count] = target[row * query.stride];
             count += usize::from(amount < f32::INFINITY);
         }
         if count == 0 {
             return;
         }
-        let (points, wanted, search) = (self.points.strips(), &work.wanted[..count], &mut work.search);
-        let negligible = &work.negligible[..lines_for(count)];
+        let (points, wanted, negligible) =
+            (self.points.strips(), &work.wanted[..count], &work.negligible[..lines_for(count)]);
         let (likely, certain) =
             (Bound::new(LIKELY_POINTS, query.shape), Bound::new(points.count, query.shape));
         dispatch!(level, simd => {
@@ -175,13 +175,12 @@ impl Blocks {
             if self.measure_gaps_if_useful(simd, query, likely, wanted, floats(negligible), search) {
                 search.reached[..negligible.len()].fill(Line::splat(-1.0));
                 for is_first_round in [true, false] {
-                    if !is_first_round {
-                        sums.log_sums(simd, wanted, search.reaches);
-                    }
                     for (line, negligible) in negligible.iter().enumerate() {
-                        let known = search.reaches[line].load(simd);
-                        let log_sum = if is_first_round { likely.most(known) } else { known };
-                        let allowed = (log_sum + query.log_tolerance).max(negligible.load(simd));
+                        let mut log_sum = search.totals[line].load(simd);
+                        if is_first_round {
+                            log_sum = log_sum.max(likely.most(search.reaches[line].load(simd)));
+                        }
+                        let allowed = (log_sum + query.log_tolerance).max(negligible.load(simd)) + query.log_share;
                         search.allowed[line].store(allowed);
                         search.reaches[line].store(likely.reach(allowed).max(search.reached[line].load(simd)));
                     }
@@ -192,14 +191,16 @@ impl Blocks {
                     std::mem::swap(&mut search.reached, &mut search.reaches);
                 }
             } else {
-                sums.add(simd, wanted, points, query.own_position);
-            }
-            sums.log_sums(simd, wanted, search.reaches);
-            for (&row, &log_sum) in wanted.iter().zip(floats(search.reaches)) {
-                let cell = &mut target[usize::from(row) * query.stride];
-                *cell = if *cell == f32::NEG_INFINITY { log_sum } else { cell.max(log_sum) + (-(*cell - log_sum).abs()).exp().ln_1p() };
+                for first in (0..points.count).step_by(POINTS_PER_SETTLING) {
+                    let own_position = query.own_position.map(|position| position.wrapping_sub(first));
+                    sums.add(simd, wanted, points.slice(first..points.count.min(first + POINTS_PER_SETTLING)), own_position);
+                    sums.settle(simd, wanted, search.totals);
+                }
             }
         });
+        for (&row, &total) in wanted.iter().zip(floats(search.totals)) {
+            target[usize::from(row) * query.stride] = total;
+        }
     }
 
     /// Fills in the gaps, with each row's least in `reaches`, unless a few rows show that hardly any block
@@ -312,7 +313,7 @@ impl Blocks {
         let (reached, reaches) = (&floats(search.reached)[..count], &floats(search.reaches)[..count]);
         let masks = &mut search.masks[..count.div_ceil(LIST_STEP)];
         masks[masks.len() - 1] = [0; LIST_STEP];
-        let list = &mut *search.listed;
+        let (list, mut has_terms) = (&mut *search.listed, false);
         for segment in 0..segments {
             let gaps = search.gaps[segment * count..][..count].iter().zip(reached.iter().zip(reaches));
             for (mask, (gaps, (&reached, &reach))) in masks.as_flattened_mut().iter_mut().zip(gaps) {
@@ -320,6 +321,7 @@ impl Blocks {
                     (gaps.load(simd).simd_gt(reached) & gaps.load(simd).simd_le(reach)).to_bitmask() as u16;
             }
             let mut blocks = masks.as_flattened().iter().fold(0, |blocks, mask| blocks | mask);
+            has_terms |= blocks != 0;
             while blocks != 0 {
                 let (lane, mut listed) = (blocks.trailing_zeros(), 0);
                 blocks &= blocks - 1;
@@ -346,6 +348,11 @@ impl Blocks {
                     points.slice(first..points.count.min(first + BLOCK)),
                     own_position,
                 );
+            }
+            let is_due = segment + 1 == segments
+                || (segment + 1).is_multiple_of(POINTS_PER_SETTLING / (LANES * BLOCK));
+            if is_due && std::mem::take(&mut has_terms) {
+                sums.settle(simd, &wanted[..count], search.totals);
             }
         }
     }

@@ -23,8 +23,8 @@ pub(crate) const LOG_TOLERANCE: f32 = -10.42;
 
 /// Groups with fewer points gain less from skipping than they lose to bounds and to half-empty strips.
 const FEWEST_POINTS_FOR_BLOCKS: usize = 192;
-/// Larger groups are summed in parts. That bounds the scratch memory, and the 6e-8 of a sum that each block can lose.
-const MOST_POINTS_FOR_BLOCKS: usize = 1 << 15;
+/// Larger groups are summed in parts. That bounds the scratch memory.
+const MOST_POINTS_FOR_BLOCKS: usize = 1 << 17;
 
 /// The kernel of each sum, and how exact the sum must be.
 #[derive(Clone, Copy)]

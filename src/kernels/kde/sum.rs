@@ -6,13 +6,16 @@ use crate::error::Result;
 use crate::kernels::arcs::{Angles, Metric};
 use crate::kernels::operands::{Rows, Strips};
 use crate::kernels::tile::{self, Operands, Product, Tile, each_register, unroll};
-use crate::simd::math::{ROUNDING, each, ln_scaled, scaled_exp2_each};
+use crate::simd::math::{ROUNDING, each, exp, ln_positive, ln_scaled, scaled_exp2_each};
 use crate::simd::*;
 
 /// Adding this rounds any t that a bandwidth of 0.001 can give, from -8e6 to 0, to a whole number.
 const DEEP_ROUNDING: f32 = 16_776_192.0;
 /// The rounded t of a lane that has had no term yet. A lane with no point gets 0, far under it.
 const NO_TERM: f32 = 8_388_608.0;
+
+/// Points that may be added before the sums are settled. Each strip can lose 6e-8 of a sum to rounding.
+pub(super) const POINTS_PER_SETTLING: usize = 8192;
 
 /// Rows up to this wide spend most of a tile on the exponential, which wants spare registers.
 const NARROW_COLUMNS: usize = 32;
@@ -24,6 +27,10 @@ struct Partial {
     sum: Line,
     /// For a narrow kernel, the largest rounded t so far. The sum is relative to it.
     top: Line,
+}
+
+impl Partial {
+    const EMPTY: Self = Self { sum: Line::splat(0.0), top: Line::splat(NO_TERM) };
 }
 
 pub(super) struct SumWork<'a> {
@@ -50,9 +57,7 @@ pub(super) struct Sums<'a> {
 impl<'a> Sums<'a> {
     #[inline(always)]
     pub fn start(rows: Rows<'a>, listed: &[u16], shape: &'a Shape, work: &'a mut SumWork) -> Self {
-        for &row in listed {
-            work.partials[usize::from(row)] = Partial { sum: Line::splat(0.0), top: Line::splat(NO_TERM) };
-        }
+        listed.iter().for_each(|&row| work.partials[usize::from(row)] = Partial::EMPTY);
         let rows = match shape.exponent {
             Exponent::Broad(broad) => rows.scaled(broad.gain, floats_mut(work.gained_rows)),
             Exponent::Narrow(_) => rows,
@@ -74,13 +79,14 @@ impl<'a> Sums<'a> {
         }
     }
 
-    /// Writes the natural log of each listed row's sum so far.
+    /// Moves each listed row's sum into its total, which is a natural log.
     #[inline(always)]
-    pub fn log_sums<S: Simd>(&self, simd: S, listed: &[u16], target: &mut [Line]) {
-        for (listed, sums) in listed.chunks(LANES).zip(target) {
-            let mut powers = Line::splat(Broad::POWER);
+    pub fn settle<S: Simd>(&mut self, simd: S, listed: &[u16], totals: &mut [Line]) {
+        for (listed, totals) in listed.chunks(LANES).zip(totals) {
+            let (mut sums, mut powers) = (Line::splat(0.0), Line::splat(Broad::POWER));
             for ((&row, sum), power) in listed.iter().zip(&mut sums.0).zip(&mut powers.0) {
-                let Partial { sum: lanes, top } = &self.partials[usize::from(row)];
+                let Partial { sum: lanes, top } =
+                    std::mem::replace(&mut self.partials[usize::from(row)], Partial::EMPTY);
                 let mut lanes = lanes.load(simd);
                 if let Exponent::Narrow(_) = self.shape.exponent {
                     let highest = top.load(simd).reduce_max();
@@ -89,7 +95,9 @@ impl<'a> Sums<'a> {
                 }
                 *sum = lanes.reduce_sum();
             }
-            sums.store(ln_scaled(sums.load(simd), powers.load(simd)) + self.shape.log_offset);
+            let (new, old) =
+                (ln_scaled(sums.load(simd), powers.load(simd)) + self.shape.log_offset, totals.load(simd));
+            totals.store(new.max(old) + ln_positive(exp(-(new - old).abs()) + 1.0));
         }
     }
 }
