@@ -5,7 +5,7 @@ use crate::memory;
 use crate::simd::Line;
 
 /// More buffers than any one task takes.
-const BUFFERS: usize = 40;
+const BUFFERS: usize = 48;
 
 pub(super) struct ScratchBuffers([Vec<Line>; BUFFERS]);
 

@@ -7,7 +7,7 @@ use std::f32::consts::PI;
 use super::dense::{self, Finish};
 use super::operands::{Pairing, Rows, Strips};
 use super::tile::{
-    self, Operands, Product, Registers, SquaredDifference, SquaredSum, Tile, each_register, unroll,
+    self, Corner, Operands, Product, Registers, SquaredDifference, SquaredSum, Tile, each_register, unroll,
 };
 use crate::simd::grid::{Grid, specialize};
 use crate::simd::math::{arc_each, squared_arc_each};
@@ -139,15 +139,9 @@ pub(crate) fn squared_arcs(level: Level, metric: Metric, pairing: Pairing, targe
         type Cell = Line;
 
         #[inline(always)]
-        fn run<S: Simd, const R: usize, const V: usize>(
-            &self,
-            simd: S,
-            first_row: usize,
-            first_strip: usize,
-            target: &mut [Line],
-        ) {
-            let tile = self.0.squared_arcs(simd, &self.1.operands::<R, V>(first_row, first_strip));
-            self.1.store(tile, first_row, first_strip, target);
+        fn run<S: Simd, const R: usize, const V: usize>(&self, simd: S, at: Corner, target: &mut [Line]) {
+            let tile = self.0.squared_arcs(simd, &self.1.operands::<R, V>(at));
+            self.1.store(tile, at, target);
         }
     }
 

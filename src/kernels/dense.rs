@@ -1,7 +1,7 @@
 //! Writes a value for every pair straight into the caller's dense rows.
 
 use super::operands::{Rows, Strips};
-use super::tile::{self, Operands, Registers, Tile, each_register};
+use super::tile::{self, Corner, Operands, Registers, Tile, each_register};
 use crate::simd::pack::prefetch;
 use crate::simd::*;
 
@@ -39,24 +39,16 @@ impl<F: Finish> Tile for DenseTile<'_, F> {
     type Cell = f32;
 
     #[inline(always)]
-    fn run<S: Simd, const R: usize, const V: usize>(
-        &self,
-        simd: S,
-        first_row: usize,
-        first_strip: usize,
-        target: &mut [f32],
-    ) {
-        let (count, operands) = (
-            self.points.count,
-            Operands::<R, V>::new(self.rows, |r| first_row + r, self.points, first_strip),
-        );
-        let target = &mut target[first_row * count + first_strip * LANES..];
+    fn run<S: Simd, const R: usize, const V: usize>(&self, simd: S, at: Corner, target: &mut [f32]) {
+        let (count, operands) =
+            (self.points.count, Operands::<R, V>::new(self.rows, |r| at.row + r, self.points, at.strip));
+        let target = &mut target[at.row * count + at.strip * LANES..];
         each_register!(R, V, |r, v| prefetch(
             target,
             (r * count + v * LANES) * size_of::<f32>() + AHEAD_BYTES
         ));
-        let tile = self.finish.values(simd, &operands, first_strip);
-        let width = count - first_strip * LANES;
+        let tile = self.finish.values(simd, &operands, at.strip);
+        let width = count - at.strip * LANES;
         if width >= V * LANES {
             each_register!(R, V, |r, v| tile[r][v]
                 .store_slice(&mut target[r * count..][..V * LANES][v * LANES..][..LANES]));

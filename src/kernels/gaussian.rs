@@ -3,7 +3,7 @@
 use super::arcs::{Angles, Metric};
 use super::dense::{self, Finish};
 use super::operands::{Pairing, Rows, Strips, TwoSided};
-use super::tile::{self, Operands, Registers, Tile, each_register};
+use super::tile::{self, Corner, Operands, Registers, Tile, each_register};
 use crate::error::Result;
 use crate::memory;
 use crate::simd::grid::{Grid, Order};
@@ -71,8 +71,7 @@ impl Exponents {
         let pairing = Pairing::row_major(Rows::one(row), means.strips());
         self.tile(Order::ColumnsInLanes, pairing, offsets).run::<S, 1, 1>(
             simd,
-            0,
-            0,
+            Corner::default(),
             std::slice::from_mut(target),
         );
     }
@@ -115,24 +114,17 @@ impl Tile for GridTile<'_> {
     type Cell = Line;
 
     #[inline(always)]
-    fn run<S: Simd, const R: usize, const V: usize>(
-        &self,
-        simd: S,
-        first_row: usize,
-        first_strip: usize,
-        target: &mut [Line],
-    ) {
+    fn run<S: Simd, const R: usize, const V: usize>(&self, simd: S, at: Corner, target: &mut [Line]) {
         let Self { metric, slopes, .. } = *self;
-        let mut tile = metric.squared_arcs(simd, &self.pairing.operands::<R, V>(first_row, first_strip));
+        let mut tile = metric.squared_arcs(simd, &self.pairing.operands::<R, V>(at));
         if self.order == Order::RowsInLanes {
-            let (slopes, offsets) =
-                (&floats(slopes)[first_row..][..R], &floats(self.offsets)[first_row..][..R]);
+            let (slopes, offsets) = (&floats(slopes)[at.row..][..R], &floats(self.offsets)[at.row..][..R]);
             each_register!(R, V, |r, v| tile[r][v] = tile[r][v].mul_add(slopes[r], offsets[r]));
         } else {
-            let (slopes, offsets) = (&slopes[first_strip..][..V], &self.offsets[first_strip..][..V]);
+            let (slopes, offsets) = (&slopes[at.strip..][..V], &self.offsets[at.strip..][..V]);
             each_register!(R, V, |r, v| tile[r][v] =
                 tile[r][v].mul_add(slopes[v].load(simd), offsets[v].load(simd)));
         }
-        self.pairing.store(tile, first_row, first_strip, target);
+        self.pairing.store(tile, at, target);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::tile::{Operands, Registers, unroll};
+use super::tile::{Corner, Operands, Registers, TILE_STRIPS, unroll};
 use crate::error::Result;
 use crate::memory;
 use crate::simd::grid::{Grid, Order};
@@ -119,6 +119,20 @@ impl<'a> Strips<'a> {
         debug_assert!(points.start.is_multiple_of(LANES));
         Self { lines: &self.lines[points.start / LANES * self.columns..], count: points.len(), ..*self }
     }
+
+    /// Up to `count` points from `first`, which starts a strip.
+    #[inline(always)]
+    pub fn at_most(&self, first: usize, count: usize) -> Self {
+        self.slice(first..self.count.min(first + count))
+    }
+
+    /// Asks for the start of the tile at point `first`, which its first rows would otherwise wait for.
+    #[inline(always)]
+    pub fn prefetch_tile(&self, first: usize) {
+        for line in 0..(TILE_STRIPS * self.columns).min(64) {
+            pack::prefetch(self.lines, (first / LANES * self.columns + line) * size_of::<Line>());
+        }
+    }
 }
 
 /// Points that own their strips.
@@ -187,12 +201,8 @@ pub(crate) struct Pairing<'a> {
 
 impl<'a> Pairing<'a> {
     #[inline(always)]
-    pub fn operands<const R: usize, const V: usize>(
-        &self,
-        first_row: usize,
-        first_strip: usize,
-    ) -> Operands<'a, R, V> {
-        Operands::new(self.rows, |r| first_row + r, self.strips, first_strip)
+    pub fn operands<const R: usize, const V: usize>(&self, at: Corner) -> Operands<'a, R, V> {
+        Operands::new(self.rows, |r| at.row + r, self.strips, at.strip)
     }
 
     /// Puts a tile's results in their places.
@@ -200,11 +210,10 @@ impl<'a> Pairing<'a> {
     pub fn store<S: Simd, const R: usize, const V: usize>(
         &self,
         tile: Registers<S, R, V>,
-        first_row: usize,
-        first_strip: usize,
+        at: Corner,
         target: &mut [Line],
     ) {
-        let target = &mut target[first_row * self.row_step + first_strip * self.strip_step..];
+        let target = &mut target[at.row * self.row_step + at.strip * self.strip_step..];
         if self.row_step == 1 {
             unroll!(V, [0 1 2 3], |v| {
                 let lines = &mut target[v * self.strip_step..][..R];

@@ -1,7 +1,7 @@
 //! Dot products of every pair: A Bᵀ.
 
 use super::operands::{Pairing, TwoSided};
-use super::tile::{self, Product, Tile, each_register};
+use super::tile::{self, Corner, Product, Tile, each_register};
 use crate::simd::grid::{Grid, Order};
 use crate::simd::*;
 
@@ -15,20 +15,14 @@ impl Tile for Products<'_> {
     type Cell = Line;
 
     #[inline(always)]
-    fn run<S: Simd, const R: usize, const V: usize>(
-        &self,
-        simd: S,
-        first_row: usize,
-        first_strip: usize,
-        target: &mut [Line],
-    ) {
-        let mut tile = self.pairing.operands::<R, V>(first_row, first_strip).sum::<S, Product>(simd);
+    fn run<S: Simd, const R: usize, const V: usize>(&self, simd: S, at: Corner, target: &mut [Line]) {
+        let mut tile = self.pairing.operands::<R, V>(at).sum::<S, Product>(simd);
         if self.adds {
             let Pairing { row_step, strip_step, .. } = self.pairing;
-            let before = &target[first_row * row_step + first_strip * strip_step..];
+            let before = &target[at.row * row_step + at.strip * strip_step..];
             each_register!(R, V, |r, v| tile[r][v] += before[r * row_step + v * strip_step].load(simd));
         }
-        self.pairing.store(tile, first_row, first_strip, target);
+        self.pairing.store(tile, at, target);
     }
 }
 

@@ -147,17 +147,20 @@ pub(crate) fn load<S: Simd, const R: usize, const V: usize>(
     registers
 }
 
+/// A tile's first row and first strip.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Corner {
+    pub row: usize,
+    pub strip: usize,
+}
+
 /// A kernel's work on one tile. It is copied, so that the compiler knows that writing results cannot change it.
 pub(crate) trait Tile: Copy {
     type Cell;
+    /// Whether a row's strips are summed, which makes a wide tile cheaper than a tall one.
+    const SUMS_STRIPS: bool = false;
 
-    fn run<S: Simd, const R: usize, const V: usize>(
-        &self,
-        simd: S,
-        first_row: usize,
-        first_strip: usize,
-        target: &mut [Self::Cell],
-    );
+    fn run<S: Simd, const R: usize, const V: usize>(&self, simd: S, at: Corner, target: &mut [Self::Cell]);
 }
 
 /// Covers `rows` × `strips` with tiles of at most `R` rows. A few strips stay in cache while all rows pass.
@@ -195,8 +198,12 @@ pub(crate) fn sweep<S: Simd, T: Tile, const R: usize>(
         };
         let panel = [strip, strip + width];
         if const { S::f32s::LEN < LANES } {
-            // A strip is several registers here, so one at a time fills them.
-            cover!(R, 1, row, panel);
+            // A strip is several registers here, so one or two at a time fill them.
+            if const { T::SUMS_STRIPS && R <= 4 && S::f32s::LEN == LANES / 2 } && left >= TILE_STRIPS {
+                cover!(2, 2, row, panel);
+            } else {
+                cover!(R, 1, row, panel);
+            }
         } else if left >= TILE_STRIPS {
             cover!(R, TILE_STRIPS, row, panel);
             if const { R > 4 } {
@@ -237,7 +244,7 @@ fn run_tiles<S: Simd, T: Tile, const R: usize, const V: usize>(
             while strip < strips[1] {
                 let mut row = rows[0];
                 while row < rows[1] {
-                    tile.run::<S, R, V>(simd, row, strip, target);
+                    tile.run::<S, R, V>(simd, Corner { row, strip }, target);
                     row += R;
                 }
                 strip += V;

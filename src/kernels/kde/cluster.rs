@@ -1,6 +1,6 @@
 //! Orders points so that each block of them fills a small box.
 
-use super::blocks::BLOCK;
+use super::boxes::BLOCK;
 use crate::error::Result;
 use crate::kernels::operands::Rows;
 use crate::memory;

@@ -1,6 +1,7 @@
 //! Kernel density sums: ln Σ exp(-s d²) over groups of stored points.
 
-pub(crate) mod blocks;
+mod blocks;
+mod boxes;
 mod bundle;
 pub(crate) mod cluster;
 mod shape;

@@ -5,7 +5,7 @@ use crate::context::Scratch;
 use crate::error::Result;
 use crate::kernels::arcs::{Angles, Metric};
 use crate::kernels::operands::{Rows, Strips};
-use crate::kernels::tile::{self, Operands, Product, Tile, each_register, unroll};
+use crate::kernels::tile::{self, Corner, Operands, Product, Tile, each_register, unroll};
 use crate::simd::math::{ROUNDING, each, exp, ln_positive, ln_scaled, scaled_exp2_each};
 use crate::simd::*;
 
@@ -176,19 +176,14 @@ struct BroadTile<'a>(Visit<'a>, Broad);
 
 impl Tile for BroadTile<'_> {
     type Cell = Partial;
+    const SUMS_STRIPS: bool = true;
 
     #[inline(always)]
-    fn run<S: Simd, const R: usize, const V: usize>(
-        &self,
-        simd: S,
-        first_row: usize,
-        first_strip: usize,
-        target: &mut [Partial],
-    ) {
+    fn run<S: Simd, const R: usize, const V: usize>(&self, simd: S, at: Corner, target: &mut [Partial]) {
         let (visit, broad) = (&self.0, &self.1);
-        let has_idle_lanes = visit.has_idle_lanes(first_strip, V);
-        let listed: [u16; R] = *visit.listed[first_row..].first_chunk().expect("a tile has its rows");
-        let tile = Operands::<R, V>::new(visit.rows, |r| usize::from(listed[r]), visit.points, first_strip)
+        let has_idle_lanes = visit.has_idle_lanes(at.strip, V);
+        let listed: [u16; R] = *visit.listed[at.row..].first_chunk().expect("a tile has its rows");
+        let tile = Operands::<R, V>::new(visit.rows, |r| usize::from(listed[r]), visit.points, at.strip)
             .sum::<S, Product>(simd);
         unroll!(R, [0 1 2 3 4 5], |r| {
             let (row, dots) = (usize::from(listed[r]), tile[r]);
@@ -197,7 +192,7 @@ impl Tile for BroadTile<'_> {
             let t = each!(V, |v| quadratics[v].mul_add(dots[v], fractions[v]));
             let [mut rounded, rest] = split(t, broad.rounding);
             if has_idle_lanes {
-                rounded = visit.silence(rounded, row, first_strip);
+                rounded = visit.silence(rounded, row, at.strip);
             }
             let sum = &mut target[row].sum;
             sum.store(sum.load(simd) + sum_terms(rest, each!(V, |v| Vector::from_bits(rounded[v].to_bits() << 23))));
@@ -211,20 +206,14 @@ struct NarrowTile<'a>(Visit<'a>, Metric, &'a [f32; 7]);
 
 impl Tile for NarrowTile<'_> {
     type Cell = Partial;
+    const SUMS_STRIPS: bool = true;
 
     #[inline(always)]
-    fn run<S: Simd, const R: usize, const V: usize>(
-        &self,
-        simd: S,
-        first_row: usize,
-        first_strip: usize,
-        target: &mut [Partial],
-    ) {
+    fn run<S: Simd, const R: usize, const V: usize>(&self, simd: S, at: Corner, target: &mut [Partial]) {
         let (visit, metric, slope) = (&self.0, self.1, self.2);
-        let has_idle_lanes = visit.has_idle_lanes(first_strip, V);
-        let listed: [u16; R] = *visit.listed[first_row..].first_chunk().expect("a tile has its rows");
-        let operands =
-            Operands::<R, V>::new(visit.rows, |r| usize::from(listed[r]), visit.points, first_strip);
+        let has_idle_lanes = visit.has_idle_lanes(at.strip, V);
+        let listed: [u16; R] = *visit.listed[at.row..].first_chunk().expect("a tile has its rows");
+        let operands = Operands::<R, V>::new(visit.rows, |r| usize::from(listed[r]), visit.points, at.strip);
         let mut tile = metric.squared_chords(simd, &operands);
         if metric.angles != Angles::Orthant {
             tile = metric.fold(simd, &operands, tile);
@@ -236,7 +225,7 @@ impl Tile for NarrowTile<'_> {
         let mut rounded = tile;
         unroll!(R, [0 1 2 3 4 5], |r| [rounded[r], tile[r]] = split(tile[r], DEEP_ROUNDING));
         if has_idle_lanes {
-            unroll!(R, [0 1 2 3 4 5], |r| rounded[r] = visit.silence(rounded[r], listed[r].into(), first_strip));
+            unroll!(R, [0 1 2 3 4 5], |r| rounded[r] = visit.silence(rounded[r], listed[r].into(), at.strip));
         }
         unroll!(R, [0 1 2 3 4 5], |r| {
             let Partial { sum, top } = &mut target[usize::from(listed[r])];
