@@ -1,13 +1,10 @@
-//! Dense linear algebra for fitting: large products in f32 on our tiles, factorisations in f64 on faer.
+//! Dense linear algebra for fitting: large products in f32, on our tiles.
 //!
 //! Work is cut into fixed blocks and summed in order, so the bits do not depend on the thread count.
 
-use faer::linalg::cholesky::llt::factor;
-use faer::linalg::triangular_inverse::invert_lower_triangular;
-use faer::{Mat, Par};
-
+use super::square::Square;
 use crate::context::{Context, Work};
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::kernels::operands::{Packed, Pairing, Rows};
 use crate::kernels::pair_nanoseconds;
 use crate::kernels::product::add_products;
@@ -90,10 +87,10 @@ impl Dense {
 }
 
 /// The lower triangle of Aᵀ A.
-pub(super) fn gram(context: &mut Context, a: Rows) -> Result<Mat<f64>> {
+pub(super) fn gram(context: &mut Context, a: Rows) -> Result<Square> {
     const SLAB_ROWS: usize = 1024;
     let (level, size) = (context.level(), a.columns);
-    let (mut total, grid) = (square(size)?, Grid::new(Order::ColumnsInLanes, size, size));
+    let (mut total, grid) = (Square::zeros(size)?, Grid::new(Order::ColumnsInLanes, size, size));
     // Each task returns a whole matrix, so only a few run between sums.
     let wave = SLAB_ROWS * ((1 << 23) / (size * size)).clamp(2, 64);
     for first in (0..a.count).step_by(wave) {
@@ -119,52 +116,12 @@ pub(super) fn gram(context: &mut Context, a: Rows) -> Result<Mat<f64>> {
                 Ok(lines)
             },
         )?;
-        // faer is column-major, so this adds the upper triangle, in the order of memory.
         for (part, row) in parts.iter().flat_map(|part| (0..size).map(move |row| (part, row))) {
             let values = &floats(part)[grid.index(row, 0)..][..=row];
-            total
-                .col_as_slice_mut(row)
-                .iter_mut()
-                .zip(values)
-                .for_each(|(total, &value)| *total += f64::from(value));
+            total.row_mut(row).iter_mut().zip(values).for_each(|(total, &value)| *total += f64::from(value));
         }
-    }
-    for (row, column) in (0..size).flat_map(|column| (column + 1..size).map(move |row| (row, column))) {
-        total[(row, column)] = total[(column, row)];
     }
     Ok(total)
-}
-
-/// A square of zeros.
-pub(super) fn square(size: usize) -> Result<Mat<f64>> {
-    let mut matrix = Mat::new();
-    matrix
-        .try_reserve(size, size)
-        .map_err(|_| error!(OutOfMemory, "could not allocate a {size} x {size} matrix"))?;
-    matrix.resize_with(size, size, |_, _| 0.0);
-    Ok(matrix)
-}
-
-/// The lower triangle W with Wᵀ W = (A + ridge I)⁻¹, from the lower triangle of A. Should rounding leave A
-/// short of positive definite, the ridge grows until it is.
-pub(super) fn whitener(a: &Mat<f64>, ridge: f64) -> Result<Mat<f64>> {
-    let size = a.nrows();
-    let (mut lower, mut inverse) = (square(size)?, square(size)?);
-    let needed = factor::cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default());
-    let mut stack = faer::dyn_stack::MemBuffer::try_new(needed)
-        .map_err(|_| error!(OutOfMemory, "could not allocate room to factorise"))?;
-    for attempt in 0..20 {
-        lower.copy_from(a);
-        (0..size).for_each(|index| lower[(index, index)] += ridge * 10f64.powi(attempt));
-        let stack = faer::dyn_stack::MemStack::new(&mut stack);
-        if factor::cholesky_in_place(lower.as_mut(), Default::default(), Par::Seq, stack, Default::default())
-            .is_ok()
-        {
-            invert_lower_triangular(inverse.as_mut(), lower.as_ref(), Par::Seq);
-            return Ok(inverse);
-        }
-    }
-    Err(error!(Internal, "a {size} x {size} matrix has no Cholesky factor"))
 }
 
 /// A lower triangle W in f32, packed so that products skip its zeros.
@@ -176,8 +133,8 @@ pub(super) struct Triangle {
 }
 
 impl Triangle {
-    pub fn new(lower: &Mat<f64>) -> Result<Self> {
-        let size = lower.nrows();
+    pub fn new(lower: &Square) -> Result<Self> {
+        let size = lower.size;
         let narrow = |value: f64| if value.abs() < 1e-12 { 0.0 } else { value as f32 };
         let cells = |rows: std::ops::Range<usize>, columns: usize| {
             memory::collect(
@@ -226,15 +183,20 @@ impl Triangle {
     }
 }
 
-/// x·y, summed in f64.
+/// x·y. Short runs are summed in f32, and those in f64.
+#[inline]
 pub(super) fn dot(x: &[f32], y: &[f32]) -> f64 {
-    let ((x_runs, x_rest), (y_runs, y_rest)) = (x.as_chunks::<4>(), y[..x.len()].as_chunks::<4>());
-    let term = |(&x, &y): (&f32, &f32)| f64::from(x * y);
-    let mut sums = [0.0; 4];
-    for (x, y) in x_runs.iter().zip(y_runs) {
-        sums.iter_mut().zip(x.iter().zip(y).map(term)).for_each(|(sum, term)| *sum += term);
+    let mut total = 0.0;
+    for (x, y) in x.chunks(256).zip(y[..x.len()].chunks(256)) {
+        let ((x_runs, x_rest), (y_runs, y_rest)) = (x.as_chunks::<8>(), y.as_chunks::<8>());
+        let mut sums = [0.0f32; 8];
+        for (x, y) in x_runs.iter().zip(y_runs) {
+            (0..8).for_each(|lane| sums[lane] += x[lane] * y[lane]);
+        }
+        let rest: f32 = x_rest.iter().zip(y_rest).map(|(x, y)| x * y).sum();
+        total += f64::from(sums.iter().sum::<f32>() + rest);
     }
-    sums.into_iter().chain(x_rest.iter().zip(y_rest).map(term)).sum()
+    total
 }
 
 pub(super) fn add_scaled(sum: &mut [f32], factor: f32, values: &[f32]) {

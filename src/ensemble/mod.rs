@@ -11,6 +11,7 @@ pub(crate) mod opinions;
 mod options;
 pub(crate) mod reader;
 mod sample;
+mod square;
 
 use std::sync::Arc;
 

@@ -1,5 +1,6 @@
-//! How unlike the fit rows a row is: the rank of its joint distance to the nearest landmark.
+//! How unlike the fit rows a row is: the rank of its joint distance to the nearest class mean.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::Fit;
@@ -16,8 +17,8 @@ use crate::simd::grid::{Grid, Order};
 use crate::simd::*;
 
 const STORED_AS: &str = "novelty";
-/// More landmarks would cover the fit's own outliers, and hide rows that are like them.
-const LANDMARKS: usize = 256;
+/// The members are weighed on this many rows.
+const WEIGHING_ROWS: usize = 256;
 const MOST_ROWS: usize = 8192;
 const MOST_QUANTILES: usize = 1025;
 /// Distances this close are a tie, and a tie is not nearer.
@@ -27,8 +28,15 @@ pub(super) struct Novelty {
     sources: Vec<Source>,
     opinions: Arc<Opinions>,
     joint: Joint,
-    /// Of the fit rows' distances, each to the nearest landmark that is not itself.
+    /// Of the fit rows' distances, each row left out of its class's mean.
     quantiles: Vec<f32>,
+}
+
+/// The class mean that a fit row is part of.
+struct OwnMean {
+    landmark: usize,
+    /// How many times further away it would be without the row.
+    stretch: f32,
 }
 
 struct Buffers<'a> {
@@ -48,8 +56,23 @@ impl Novelty {
         fit.progress.report("novelty", 0.0)?;
         let columns = members.iter().map(|&member| fit.source(member).columns).sum();
         let sample =
-            Sample::draw(fit, presence, members, affordable_rows(columns).min(MOST_ROWS), LANDMARKS)?;
-        let (level, joint) = (fit.context.level(), Joint::fit(fit.context, &sample, opinions, LANDMARKS)?);
+            Sample::draw(fit, presence, members, affordable_rows(columns).min(MOST_ROWS), WEIGHING_ROWS)?;
+        // The means grow with the square of the classes, so with thousands only the largest have one.
+        let (counts, level) = (fit.class_counts, fit.context.level());
+        let mut classes =
+            memory::collect((0..counts.len() as i32).filter(|&class| counts[class as usize] > 0))?;
+        classes.sort_unstable_by_key(|&class| (Reverse(counts[class as usize]), class));
+        classes.truncate(affordable_rows(4 * columns));
+        classes.sort_unstable();
+        let joint = Joint::of_class_means(fit, &sample, opinions, WEIGHING_ROWS, &classes)?;
+        let own_mean = |label: &i32| {
+            let rows = counts[*label as usize] as f32;
+            Some(OwnMean {
+                landmark: classes.binary_search(label).ok()?,
+                stretch: (rows / (rows - 1.0)).powi(2),
+            })
+        };
+        let own_means = memory::collect(sample.labels.iter().map(own_mean))?;
         let mut novelty = Self {
             sources: sample.sources.clone(),
             opinions: opinions.clone(),
@@ -62,7 +85,7 @@ impl Novelty {
             &mut nearest[..],
             |rows, nearest, scratch| {
                 sample.with_batch(rows.clone(), |batch| {
-                    novelty.nearest(level, batch, Some(rows.start), false, nearest, scratch)
+                    novelty.nearest(level, batch, &own_means[rows], false, nearest, scratch)
                 })
             },
         )?;
@@ -99,13 +122,13 @@ impl Novelty {
         self.buffers(rows, false, scratch).map(drop)
     }
 
-    /// Each row's distance to the nearest landmark; +inf if the row is not answered. With `first_landmark`,
-    /// the rows are the landmarks from there on, as far as those go, and each leaves itself out.
+    /// Each row's distance to the nearest landmark; +inf if the row is not answered. Only fit rows have
+    /// `own_means`.
     fn nearest(
         &self,
         level: Level,
         batch: &Batch,
-        first_landmark: Option<usize>,
+        own_means: &[Option<OwnMean>],
         flags_rows: bool,
         target: &mut [f32],
         scratch: Scratch,
@@ -128,10 +151,11 @@ impl Novelty {
             }
         }
         let (grid, distances) = measurement.finish(level);
-        if let Some(first) = first_landmark {
-            (first..grid.columns)
-                .zip(0..grid.rows)
-                .for_each(|(own, row)| floats_mut(distances)[grid.index(row, own)] = f32::INFINITY);
+        for (row, own) in own_means.iter().enumerate() {
+            if let Some(OwnMean { landmark, stretch }) = *own {
+                let distance = &mut floats_mut(distances)[grid.index(row, landmark)];
+                *distance = if stretch.is_finite() { *distance * stretch } else { stretch };
+            }
         }
         dispatch!(level, simd => {
             for (strip, lines) in distances.chunks_exact_mut(grid.strip_lines()).enumerate() {
@@ -158,7 +182,7 @@ impl Novelty {
         target: &mut [f32],
         scratch: Scratch,
     ) -> Result<()> {
-        self.nearest(level, batch, None, flags_rows, target, scratch)?;
+        self.nearest(level, batch, &[], flags_rows, target, scratch)?;
         for value in target {
             *value = self.quantiles.partition_point(|&quantile| quantile < *value - TIE) as f32
                 / self.quantiles.len() as f32;

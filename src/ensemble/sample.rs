@@ -103,8 +103,19 @@ impl Sample {
 
     /// Calls `read` with some of the rows as a batch.
     pub fn with_batch<T>(&self, rows: Range<usize>, read: impl FnOnce(&Batch) -> Result<T>) -> Result<T> {
-        let matrices: Vec<Option<Matrix>> =
+        self.with_batch_without(None, rows, read)
+    }
+
+    /// As [`Self::with_batch`], but any member `absent` is left out.
+    pub fn with_batch_without<T>(
+        &self,
+        absent: Option<usize>,
+        rows: Range<usize>,
+        read: impl FnOnce(&Batch) -> Result<T>,
+    ) -> Result<T> {
+        let mut matrices: Vec<Option<Matrix>> =
             self.values.iter().map(|values| values.as_ref().map(OwnedMatrix::view)).collect();
+        absent.into_iter().for_each(|member| matrices[member] = None);
         read(&Batch::new(self.rows(), &matrices).present(&self.presence.mask).slice(rows))
     }
 

@@ -12,4 +12,5 @@ mod mixtures;
 mod model_file;
 mod properties;
 mod reference;
+mod scores;
 mod support;

@@ -19,7 +19,7 @@ const VIEWS_PER_MEMBER: usize = 3;
 /// Where each expert stands among the pool's weights.
 #[derive(Clone, Copy)]
 pub(super) struct Layout {
-    scorers: usize,
+    pub scorers: usize,
 }
 
 impl Layout {

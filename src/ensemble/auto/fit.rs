@@ -6,6 +6,7 @@ use super::experts::{self, Layout};
 use super::panel::Panel;
 use super::predict::CHUNK_ROWS;
 use super::stand_in::StandIn;
+use super::trust::{self, Trust};
 use super::{Auto, KernelExpert, Members, Pool, bias_of, logistic, pool, ridge};
 use crate::context::{Context, Work};
 use crate::ensemble::dense::{Dense, add_scaled, dot};
@@ -24,8 +25,6 @@ const LANDMARKS: usize = 1000;
 /// Far past where 1000 landmarks stop gaining from rows. It bounds the fit's memory at about 1 GB for them.
 const MOST_ROWS: usize = 250_000;
 const FEWEST_ROWS: usize = 10;
-/// The plain average counts as this many fit rows against the pool.
-const AVERAGE_ROWS: f32 = 20.0;
 
 /// The sample, with what is needed to read it as predict would.
 struct Rehearsal<'a> {
@@ -140,12 +139,15 @@ impl Auto {
                 )?;
                 (None, vec![1.0; chosen.len()], average)
             };
-        // Feature members' own probabilities come from all the fit rows, and matter when there is no pool.
-        let is_held_out = pool.is_some() || members.scorers().count() == chosen.len();
+        let is_held_out = pool.is_some() || members.has_given_average();
         let basis = if is_held_out { EstimateBasis::HeldOut } else { EstimateBasis::FitRows };
+        let mut auto = Self { members, pool };
+        if auto.pool.is_some() {
+            trust::rehearse(fit, &mut auto, &sample, &answers)?;
+        }
         let total: f64 = shares.iter().sum();
         Ok(Combiner {
-            predictor: Box::new(Self { members, pool }),
+            predictor: Box::new(auto),
             weights: chosen.iter().zip(shares).map(|(&member, share)| (member, share / total)).collect(),
             estimate: Estimate::new(basis, &answers.values, &sample.labels[..pool_rows]),
             descent: None,
@@ -163,7 +165,7 @@ fn learn(
 ) -> Result<(Pool, Vec<f64>, Dense)> {
     let (level, classes, scorers) = (fit.context.level(), fit.classes(), members.scorers().count());
     fit.progress.report("landmarks", 0.0)?;
-    let joint = Joint::fit(fit.context, sample, &members.opinions, LANDMARKS)?;
+    let joint = Joint::of_rows(fit.context, sample, &members.opinions, LANDMARKS)?;
     let stand_in = StandIn::fit(fit.context, members, sample, pool_rows, joint.skills())?;
     let rehearsal = Rehearsal { members, sample, stand_in: Some(&stand_in) };
     fit.progress.report("landmarks", 0.3)?;
@@ -179,21 +181,23 @@ fn learn(
     let pool::Solution { weights, bias, left_out } =
         pool::fit(fit, layout, &table, &sample.labels[..pool_rows], &unseen)?;
 
-    let (bias, trust) = (
-        bias_of(&bias, |class| is_seen[class])?,
-        sample.rows() as f32 / (AVERAGE_ROWS + sample.rows() as f32),
-    );
+    let (bias, mut trust) = (bias_of(&bias, |class| is_seen[class])?, Trust::new(sample.rows(), members));
     let grid = Grid::new(Order::ColumnsInLanes, pool_rows, classes);
     let (mut answers, trusts) =
-        (left_out.rows().pack(grid.order)?, memory::filled(lines_for(pool_rows), Line::splat(trust))?);
+        (left_out.rows().pack(grid.order)?, memory::filled(lines_for(pool_rows), Line::splat(trust.full))?);
     experts::blend(level, grid, &mut answers, &bias, &average.rows().pack(grid.order)?, &trusts);
+
+    let mut answers = Dense::of_grid(grid, &answers)?;
+    if members.has_given_average() {
+        trust.temper(&mut answers, &average, &sample.labels);
+    }
 
     let shares = member_shares(members, &table, &weights, &joint.skills())?;
     let coefficients = TwoSided::new(ridge.coefficients.values, joint.landmarks)?;
     let kernel = Some(KernelExpert { joint, sharpness: ridge.sharpness, coefficients });
     let kernel = kernel.filter(|_| weights[layout.kernel()].iter().any(|&weight| weight > 0.0));
     let linear = linear.filter(|_| weights[layout.linear()] > 0.0);
-    Ok((Pool { stand_in, kernel, linear, weights, bias, trust }, shares, Dense::of_grid(grid, &answers)?))
+    Ok((Pool { stand_in, kernel, linear, weights, bias, trust }, shares, answers))
 }
 
 /// How far each member moves the pool's scores: through its own experts, and by its skill through the shared ones.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use crate::ensemble::dense::{add_scaled, dot};
 use crate::error::Result;
+use crate::memory;
 
 const MOST_STEPS: usize = 40;
 const MEMORY: usize = 8;
@@ -30,8 +31,8 @@ pub(super) fn minimise(
         let direction = newton_direction(&history, &gradient, &precondition)?;
         let mut accepted = None;
         for length in (0..20).map(|halvings| 0.5f32.powi(halvings)) {
-            let step: Vec<f32> = direction.iter().map(|value| -length * value).collect();
-            let next: Vec<f32> = x.iter().zip(&step).map(|(x, step)| x + step).collect();
+            let step = memory::collect(direction.iter().map(|value| -length * value))?;
+            let next = memory::collect(x.iter().zip(&step).map(|(x, step)| x + step))?;
             let (next_value, next_gradient) = objective(&next)?;
             if next_value <= value + 1e-4 * dot(&gradient, &step) {
                 accepted = Some((step, next, next_value, next_gradient));
@@ -39,7 +40,7 @@ pub(super) fn minimise(
             }
         }
         let Some((step, next, next_value, next_gradient)) = accepted else { break };
-        let change: Vec<f32> = next_gradient.iter().zip(&gradient).map(|(next, last)| next - last).collect();
+        let change = memory::collect(next_gradient.iter().zip(&gradient).map(|(next, last)| next - last))?;
         let (curvature, gain) = (dot(&step, &change), value - next_value);
         if curvature > 1e-10 {
             history.push_front(Secant { step, change, curvature });
@@ -59,7 +60,7 @@ fn newton_direction(
     gradient: &[f32],
     precondition: impl Fn(&[f32]) -> Result<Vec<f32>>,
 ) -> Result<Vec<f32>> {
-    let (mut direction, mut shares) = (gradient.to_vec(), Vec::new());
+    let (mut direction, mut shares) = (memory::copied(gradient)?, Vec::new());
     for secant in history {
         let share = dot(&secant.step, &direction) / secant.curvature;
         add_scaled(&mut direction, -share as f32, &secant.change);

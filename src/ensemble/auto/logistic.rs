@@ -3,7 +3,7 @@
 use super::{LinearExpert, lbfgs};
 use crate::context::{Context, Work};
 use crate::ensemble::Fit;
-use crate::ensemble::dense::{Dense, Triangle, add_scaled, dot, gram, whitener};
+use crate::ensemble::dense::{Dense, Triangle, add_scaled, dot, gram};
 use crate::error::Result;
 use crate::kernels::operands::{Packed, Pairing, Rows, TwoSided};
 use crate::kernels::product::add_products;
@@ -87,7 +87,7 @@ impl Problem<'_> {
         let work = Work { items: blocks.len(), chunk: 1, item_nanoseconds: self.block_nanoseconds };
         let parts = context
             .map(work, |block, _| blocks[block.start].loss_and_gradient(level, coefficients, self.unseen))?;
-        let mut gradient: Vec<f32> = coefficients.iter().map(|value| penalty as f32 * value).collect();
+        let mut gradient = memory::collect(coefficients.iter().map(|value| penalty as f32 * value))?;
         parts.iter().for_each(|(_, part)| add_scaled(&mut gradient, 1.0, &part.values));
         Ok((
             parts.iter().map(|(loss, _)| loss).sum::<f64>() + penalty / 2.0 * dot(coefficients, coefficients),
@@ -148,21 +148,22 @@ pub(super) fn fit(
     let blocks = blocks(fit.context, logs.rows(), log_average.rows(), labels)?;
     let problem =
         Problem { blocks, unseen, block_nanoseconds: 0.03 * (BLOCK_ROWS * inputs * classes) as f64 };
-    let mut folds = vec![memory::zeroed::<f32>(classes * inputs)?; FOLDS];
+    let zeros = || (0..FOLDS).map(|_| memory::zeroed::<f32>(classes * inputs)).collect::<Result<Vec<_>>>();
+    let mut folds = zeros()?;
     // The mean of p (1 - p) at the start stands for the softmax's curvature.
-    let mut variance = 0.0;
+    let mut variance = 0.0f64;
     for block in &problem.blocks {
         let probabilities = Dense::of_grid(block.grid, &block.loss(level, &folds[0], unseen)?.1)?.values;
         variance +=
             (block.grid.rows as f64 - dot(&probabilities, &probabilities)) / log_average.values.len() as f64;
     }
     let mut curvature = gram(fit.context, logs.rows())?;
-    curvature *= faer::Scale(variance.max(1e-3));
+    curvature.values.iter_mut().for_each(|value| *value *= variance.max(1e-3));
     drop(logs);
 
-    let mut best = (f64::INFINITY, folds.clone());
+    let mut best = (f64::INFINITY, zeros()?);
     for (round, penalty) in PENALTIES.into_iter().enumerate() {
-        let inverse = Triangle::new(&whitener(&curvature, penalty)?)?;
+        let inverse = Triangle::new(&curvature.whitener(level, penalty)?)?;
         for (fold, coefficients) in folds.iter_mut().enumerate() {
             fit.progress
                 .report("logistic", (round * FOLDS + fold) as f64 / (PENALTIES.len() * FOLDS) as f64)?;
@@ -179,7 +180,8 @@ pub(super) fn fit(
         if loss > best.0 * SLACK {
             break;
         }
-        best = (loss, folds.clone());
+        best.0 = loss;
+        best.1.iter_mut().zip(&folds).for_each(|(best, fold)| best.copy_from_slice(fold));
     }
 
     let mut out_of_fold = log_average;

@@ -10,10 +10,13 @@ mod pool;
 mod predict;
 mod ridge;
 mod stand_in;
+mod tie;
+mod trust;
 
 use std::sync::Arc;
 
 use self::stand_in::StandIn;
+use self::trust::Trust;
 use super::joint::Joint;
 use super::opinions::Opinions;
 use super::reader::Source;
@@ -49,11 +52,11 @@ struct Pool {
     weights: Vec<f32>,
     /// -inf for a class with no fit row, which keeps the average's probability.
     bias: Vec<Line>,
-    /// The pool's share of the answer when all members are present. The plain average has the rest.
-    trust: f32,
+    trust: Trust,
 }
 
 /// The used members, and their probabilities.
+#[derive(Clone)]
 struct Members {
     sources: Vec<Source>,
     opinions: Arc<Opinions>,
@@ -62,6 +65,11 @@ struct Members {
 impl Members {
     fn classes(&self) -> usize {
         self.opinions.classes()
+    }
+
+    /// Whether their plain average owes nothing to the fit rows. A feature member's probabilities do.
+    fn has_given_average(&self) -> bool {
+        self.scorers().count() == self.sources.len()
     }
 
     /// The positions of those with class scores.
@@ -99,7 +107,7 @@ impl Auto {
             &[classes],
             &bias.iter().map(|bias| u32::from(bias.is_finite())).collect::<Vec<_>>(),
         )?;
-        parameters.put("pool.trust", &[1], &[pool.trust])?;
+        pool.trust.store(parameters)?;
         pool.stand_in.store(classes, parameters)?;
         if let Some(KernelExpert { joint, sharpness, coefficients }) = &pool.kernel {
             joint.store("kernel", parameters)?;
@@ -156,7 +164,7 @@ impl Auto {
                 linear: parameters.contains("linear.offsets").then(linear).transpose()?,
                 weights: get("pool.weights", &[experts::Layout::new(scorers).count()])?,
                 bias: bias_of(&get("pool.bias", &[classes])?, |class| seen[class] != 0)?,
-                trust: parameters.get_where("pool.trust", &[1], |trust| (0.0..=1.0).contains(&trust))?[0],
+                trust: Trust::restore(members.sources.len(), parameters)?,
             })
         };
         Ok(Self { pool: parameters.contains("pool.trust").then(pool).transpose()?, members })

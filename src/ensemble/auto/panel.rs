@@ -19,7 +19,7 @@ pub(super) struct Panel<'a> {
     /// A grid per member.
     probabilities: &'a mut [Line],
     /// Per member, 1 or 0 for each row.
-    presence: &'a mut [Line],
+    pub presence: &'a mut [Line],
     /// Per row, the members present.
     pub counts: &'a mut [Line],
     /// Over the members present; zeros where there is none.

@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
-use faer::Mat;
-
 use super::experts::Layout;
+use super::tie::Tie;
 use crate::context::{Context, Work};
 use crate::ensemble::Fit;
-use crate::ensemble::dense::{Dense, Triangle, add_scaled, dot, gram, square, whitener};
+use crate::ensemble::dense::{Dense, Triangle, add_scaled, dot, gram};
+use crate::ensemble::square::Square;
 use crate::error::Result;
 use crate::kernels::operands::Rows;
 use crate::kernels::softmax::softmax_loss;
 use crate::memory;
 use crate::simd::grid::{Grid, Order};
-use crate::simd::{Line, floats};
+use crate::simd::{Level, Line, floats};
 
 /// Divided by the rows, the pull on a weight toward the plain average, in units of its expert's spread.
 const WEIGHT_PENALTY: f64 = 500.0;
@@ -24,6 +24,8 @@ const MOST_BIASES: usize = 256;
 const MOST_STEPS: usize = 50;
 /// It stops once a step gains less than this share of the loss.
 const LEAST_GAIN: f64 = 1e-4;
+/// Past this, one Newton step overshoots the pool without the row.
+const MOST_LEVERAGE: f32 = 0.5;
 
 pub(super) struct Solution {
     pub weights: Vec<f32>,
@@ -41,6 +43,7 @@ struct Problem<'a> {
     /// Per variable, the weights and then any biases: where it is pulled, and the curvature of that pull.
     prior: Vec<f32>,
     penalties: Vec<f64>,
+    tie: Tie,
 }
 
 struct Point {
@@ -94,16 +97,16 @@ impl Problem<'_> {
             .zip(&self.prior)
             .zip(&self.penalties)
             .map(|((x, prior), penalty)| penalty / 2.0 * f64::from(x - prior).powi(2));
-        Ok(Point { loss: losses.into_iter().chain(pulls).sum(), x, probabilities })
+        Ok(Point { loss: losses.into_iter().chain(pulls).sum::<f64>() + self.tie.at(&x).0, x, probabilities })
     }
 
-    /// Each row's gradient, and the Hessian of the penalised loss.
+    /// Each row's gradient, and the lower triangle of the Hessian of the penalised loss, without the tie.
     fn derivatives(
         &self,
         context: &mut Context,
         point: &Point,
         deviations: &mut Dense,
-    ) -> Result<(Dense, Mat<f64>)> {
+    ) -> Result<(Dense, Square)> {
         let (experts, variables) = (self.experts.columns, point.x.len());
         let mut gradients = Dense::zeros(self.labels.len(), variables)?;
         context.run(
@@ -146,8 +149,10 @@ impl Problem<'_> {
             },
         )?;
 
-        let mut hessian = square(variables)?;
-        hessian.submatrix_mut(0, 0, experts, experts).copy_from(gram(context, deviations.rows())?);
+        let (mut hessian, among_experts) = (Square::zeros(variables)?, gram(context, deviations.rows())?);
+        for (expert, row) in among_experts.values.chunks_exact(experts).enumerate() {
+            hessian.row_mut(expert)[..experts].copy_from_slice(row);
+        }
         if variables > experts {
             let (mut across, products) =
                 (Dense::zeros(self.classes, experts)?, gram(context, point.probabilities.rows())?);
@@ -171,7 +176,7 @@ impl Problem<'_> {
                 // Σ p (1 - p), since each row of probabilities sums to 1.
                 hessian[(experts + class, experts + class)] = (0..self.classes)
                     .filter(|&other| other != class)
-                    .map(|other| products[(class, other)])
+                    .map(|other| products[(class.max(other), class.min(other))])
                     .sum();
             }
         }
@@ -180,16 +185,48 @@ impl Problem<'_> {
         });
         Ok((gradients, hessian))
     }
+
+    /// Each row's scores, less the bias in `x`, one Newton step away from that row.
+    fn left_out(
+        &self,
+        context: &mut Context,
+        x: &[f32],
+        mut probabilities: Dense,
+        gradients: &Dense,
+        whitener: &Square,
+    ) -> Result<Dense> {
+        let (level, inverse) = (context.level(), Triangle::new(whitener)?);
+        context.run(self.work(), &mut probabilities.values[..], |rows, values, _| {
+            let steps = inverse.solve(level, gradients.rows().slice(rows.clone()))?;
+            let mut moves = memory::zeroed(self.classes)?;
+            for ((row, step), values) in
+                rows.zip(steps.rows().iter()).zip(values.chunks_exact_mut(self.classes))
+            {
+                self.score(row, step, &mut moves);
+                // The Hessian still has this row's own curvature, which holds the step back.
+                let mean = dot(values, &moves) as f32;
+                let own: f32 = values.iter().zip(&moves).map(|(p, moved)| p * (moved - mean).powi(2)).sum();
+                let leverage =
+                    (own / (dot(gradients.rows().row(row), step) as f32).max(1e-20)).min(MOST_LEVERAGE);
+                self.score(row, &x[..self.experts.columns], values);
+                add_scaled(values, 1.0 / (1.0 - leverage), &moves);
+            }
+            Ok(())
+        })?;
+        Ok(probabilities)
+    }
 }
 
 /// The whitener of the Hessian in the free variables, with zeros for the fixed ones.
-fn free_whitener(mut hessian: Mat<f64>, fixed: &[usize]) -> Result<Mat<f64>> {
+fn free_whitener(level: Level, untied: &Square, tie: &Tie, fixed: &[usize]) -> Result<Square> {
+    let mut hessian = Square { values: memory::copied(&untied.values)?, ..*untied };
+    tie.add_curvature(&mut hessian);
     for &index in fixed {
         hessian.row_mut(index).fill(0.0);
-        hessian.col_mut(index).fill(0.0);
+        (0..hessian.size).for_each(|row| hessian[(row, index)] = 0.0);
         hessian[(index, index)] = 1.0;
     }
-    let mut whitener = whitener(&hessian, 1e-9)?;
+    let mut whitener = hessian.whitener(level, 1e-9)?;
     fixed.iter().for_each(|&index| whitener[(index, index)] = 0.0);
     Ok(whitener)
 }
@@ -209,25 +246,28 @@ pub(super) fn fit(
     });
     let spreads: Vec<f64> =
         squares.iter().map(|sum| (sum / experts.rows().count as f64).sqrt().max(LEAST_SPREAD)).collect();
-    let mut penalties: Vec<f64> =
-        spreads.iter().map(|spread| 2.0 * WEIGHT_PENALTY / labels.len() as f64 * spread * spread).collect();
+    let ridge = 2.0 * WEIGHT_PENALTY / labels.len() as f64;
+    let mut penalties: Vec<f64> = spreads.iter().map(|spread| ridge * spread * spread).collect();
     penalties.resize(count + if classes <= MOST_BIASES { classes } else { 0 }, 2.0 * BIAS_PENALTY);
     let mut prior = vec![0.0; penalties.len()];
     prior[if layout.has_average() { Layout::AVERAGE } else { layout.kernel().start + 1 }] = 1.0;
-    let problem = Problem { experts, labels, classes, unseen: &floats(unseen)[..classes], prior, penalties };
+    let (unseen, tie) = (&floats(unseen)[..classes], Tie::new(layout, &spreads));
+    let mut problem = Problem { experts, labels, classes, unseen, prior, penalties, tie };
+    let mut is_tied = layout.scorers < 2;
 
     let mut deviations = Dense::zeros(experts.rows().count, count)?;
     let (mut here, mut fixed, mut steps) = (problem.at(fit.context, problem.prior.clone())?, Vec::new(), 0);
     let (gradients, inverse) = loop {
         fit.progress.report("pool", steps as f64 / (steps + 4) as f64)?;
         let (gradients, hessian) = problem.derivatives(fit.context, &here, &mut deviations)?;
-        let inverse = free_whitener(hessian, &fixed)?;
+        let inverse = free_whitener(level, &hessian, &problem.tie, &fixed)?;
         let means = gradients.column_means()?;
         let pull = |index: usize| problem.penalties[index] * f64::from(here.x[index] - problem.prior[index]);
-        let gradient = faer::Col::from_fn(means.len(), |index| {
-            f64::from(means[index]) * labels.len() as f64 + pull(index)
-        });
-        let step = inverse.transpose() * (&inverse * gradient);
+        let mut gradient = problem.tie.at(&here.x).1;
+        for (index, (slope, mean)) in gradient.iter_mut().zip(means).enumerate() {
+            *slope += f64::from(mean) * labels.len() as f64 + pull(index);
+        }
+        let step = inverse.transposed_times(&inverse.times(&gradient));
 
         let before = here.loss;
         for length in (0..20).map(|halvings| 0.5f64.powi(halvings)) {
@@ -244,6 +284,15 @@ pub(super) fn fit(
         if before - here.loss > LEAST_GAIN * here.loss && steps < MOST_STEPS {
             continue;
         }
+        if !is_tied {
+            is_tied = true;
+            problem.tie.choose_strength(&here.x, ridge, |tie| free_whitener(level, &hessian, tie, &fixed))?;
+            let penalty = problem.tie.at(&here.x).0;
+            here.loss += penalty;
+            if penalty > 0.0 {
+                continue;
+            }
+        }
         // A left-out score carries a trace of its own label with the wrong sign, which a negative weight
         // would learn. So the learned experts may not go negative: the worst is dropped, and the fit goes on.
         let effect = |expert: &usize| f64::from(here.x[*expert]) * spreads[*expert];
@@ -254,16 +303,7 @@ pub(super) fn fit(
         here = problem.at(fit.context, here.x)?;
     };
 
-    // One Newton step away from a row gives the pool without it.
-    let (inverse, mut left_out) = (Triangle::new(&inverse)?, here.probabilities);
-    fit.context.run(problem.work(), &mut left_out.values[..], |rows, scores, _| {
-        let mut shifts = inverse.solve(level, gradients.rows().slice(rows.clone()))?;
-        for ((row, shift), scores) in rows.zip(shifts.rows_mut()).zip(scores.chunks_exact_mut(classes)) {
-            add_scaled(shift, 1.0, &here.x[..count]);
-            problem.score(row, shift, scores);
-        }
-        Ok(())
-    })?;
+    let left_out = problem.left_out(fit.context, &here.x, here.probabilities, &gradients, &inverse)?;
     let mut bias = here.x.split_off(count);
     bias.resize(classes, 0.0);
     Ok(Solution { weights: here.x, bias, left_out })

@@ -1,8 +1,8 @@
 //! Answers a chunk of rows with `auto`.
 
+use super::Auto;
 use super::experts::{self, Layout};
 use super::panel::Panel;
-use super::{Auto, Pool};
 use crate::context::{Scratch, Work};
 use crate::data::{Batch, Outputs, Predictor};
 use crate::ensemble::joint::Measurement;
@@ -37,20 +37,6 @@ impl Auto {
         let measurement =
             kernel.map(|kernel| kernel.joint.measure(grid.order, rows, &mut scratch)).transpose()?;
         Ok(Buffers { panel, logs, scores, measurement })
-    }
-}
-
-impl Pool {
-    /// The pool's share of the answer falls as members go missing, since stand-ins only repeat the others.
-    /// With one member present, or two of four or more, the answer is their average.
-    fn trust_with(&self, present: f32, members: f32) -> f32 {
-        match present {
-            _ if present == members => self.trust,
-            _ if present > 2.0 || present == members - 1.0 => {
-                self.trust * ((present - 1.0).max(0.0) / (members - 1.0).max(1.0)).powi(2)
-            }
-            _ => 0.0,
-        }
     }
 }
 
@@ -100,10 +86,7 @@ impl Predictor for Auto {
             }
         });
 
-        let members = self.members.sources.len() as f32;
-        floats_mut(panel.counts)[..grid.rows]
-            .iter_mut()
-            .for_each(|count| *count = pool.trust_with(*count, members));
+        pool.trust.replace_counts(&mut panel);
         experts::blend(level, grid, scores, &pool.bias, panel.average, panel.counts);
         outputs.write_answers(grid, scores, panel.reader.statuses, prior);
         Ok(())

@@ -3,9 +3,11 @@
 use super::experts::apply_kernel;
 use crate::context::Context;
 use crate::ensemble::Fit;
-use crate::ensemble::dense::{Dense, Triangle, dot, gram, square, whitener};
+use crate::ensemble::dense::{Dense, Triangle, dot, gram};
+use crate::ensemble::square::Square;
 use crate::error::Result;
 use crate::kernels::operands::Rows;
+use crate::memory;
 use crate::simd::Level;
 use crate::simd::grid::{Grid, Order};
 
@@ -64,34 +66,26 @@ fn regress(
     scored_rows: usize,
 ) -> Result<Ridge> {
     let (level, landmarks) = (context.level(), distances.columns);
-    let mut among_landmarks = square(landmarks)?;
-    for (column, values) in
-        kernel_of(level, sharpness, distances.rows().slice(0..landmarks))?.rows().iter().enumerate()
-    {
-        among_landmarks
-            .col_as_slice_mut(column)
-            .iter_mut()
-            .zip(values)
-            .for_each(|(to, &value)| *to = value.into());
-    }
+    let among_landmarks = kernel_of(level, sharpness, distances.rows().slice(0..landmarks))?.values;
+    let values = memory::collect(among_landmarks.into_iter().map(f64::from))?;
     // Whitening by the landmarks first keeps the Gram matrix within what f32 can sum.
-    let to_features = Triangle::new(&whitener(&among_landmarks, LANDMARK_JITTER)?)?;
+    let to_features = Triangle::new(&Square { values, size: landmarks }.whitener(level, LANDMARK_JITTER)?)?;
     let mut features = distances;
     context.run(to_features.work(labels.len()), &mut features.values[..], |_, values, _| {
         let kernel = kernel_of(level, sharpness, Rows::dense(values, landmarks))?;
         values.copy_from_slice(&to_features.apply(level, kernel.rows())?.values);
         Ok(())
     })?;
-    let normal = Triangle::new(&whitener(&gram(context, features.rows())?, RIDGE)?)?;
+    let normal = Triangle::new(&gram(context, features.rows())?.whitener(level, RIDGE)?)?;
 
-    let mut sums = crate::memory::zeroed::<f64>(classes * landmarks)?;
+    let mut sums = memory::zeroed::<f64>(classes * landmarks)?;
     for (row, &label) in features.rows().iter().zip(labels) {
         sums[label as usize * landmarks..]
             .iter_mut()
             .zip(row)
             .for_each(|(sum, &value)| *sum += f64::from(value));
     }
-    let sums = crate::memory::collect(sums.into_iter().map(|sum| sum as f32))?;
+    let sums = memory::collect(sums.into_iter().map(|sum| sum as f32))?;
     let solution = normal.solve(level, Rows::dense(&sums, landmarks))?;
 
     let scored = features.rows().slice(0..scored_rows);

@@ -2,41 +2,61 @@
 
 use super::{Joint, LEAST_SKILL, LEAST_TYPICAL, Part, Side, fourth_root};
 use crate::context::{Context, Scratch, Work};
+use crate::ensemble::Fit;
 use crate::ensemble::dense::Dense;
 use crate::ensemble::opinions::Opinions;
 use crate::ensemble::reader::{Reader, Source};
 use crate::ensemble::sample::Sample;
 use crate::error::Result;
-use crate::kernels::operands::{Packed, TwoSided};
+use crate::geometry::mean::frechet_mean;
+use crate::geometry::{MeanEstimator, Space};
+use crate::kernels::operands::{Packed, Rows, TwoSided};
 use crate::memory;
 use crate::simd::grid::{Order, padded};
 use crate::simd::*;
 
+/// One member's part of the landmarks.
+struct Measured {
+    source: Source,
+    typical: f32,
+    skill: f32,
+    /// A row per landmark.
+    points: Dense,
+}
+
 impl Joint {
     /// The landmarks are the first `most_landmarks` rows of the sample.
-    pub fn fit(
+    pub fn of_rows(
         context: &mut Context,
         sample: &Sample,
         opinions: &Opinions,
         most_landmarks: usize,
     ) -> Result<Self> {
-        let (level, landmarks, classes) =
-            (context.level(), most_landmarks.min(sample.rows()), opinions.classes());
-        let work =
-            Work { items: sample.sources.len(), chunk: 1, item_nanoseconds: (landmarks * landmarks) as f64 };
-        let measured = context.map(work, |member, scratch| {
-            let source = sample.sources[member.start];
-            let present: Vec<usize> = (0..landmarks).filter(|&row| sample.is_present(row, source)).collect();
-            let mut points = landmark_points(level, sample, opinions, source, landmarks, scratch)?;
-            let (typical, skill) = spread(level, source, &points, &present, &sample.labels)?;
-            fill_absent(&mut points, &present, &sample.labels);
-            Ok((source, typical, skill, points))
-        })?;
+        Self::join(measure(context, sample, opinions, most_landmarks)?, opinions.classes())
+    }
 
-        let scorers = sample.sources.iter().filter(|source| source.kind.scores_classes()).count();
+    /// The landmarks are the means of `classes` over all their fit rows, so that no row is kept. The members
+    /// are weighed on the first `most_rows` rows of the sample.
+    pub(in crate::ensemble) fn of_class_means(
+        fit: &mut Fit,
+        sample: &Sample,
+        opinions: &Opinions,
+        most_rows: usize,
+        classes: &[i32],
+    ) -> Result<Self> {
+        let mut measured = measure(fit.context, sample, opinions, most_rows)?;
+        for member in &mut measured {
+            member.points = class_means(fit, member.source, classes)?;
+        }
+        Self::join(measured, opinions.classes())
+    }
+
+    fn join(measured: Vec<Measured>, classes: usize) -> Result<Self> {
+        let landmarks = measured[0].points.rows().count;
+        let scorers = measured.iter().filter(|member| member.source.kind.scores_classes()).count();
         let (mut parts, mut centred, mut slot) =
             (Vec::new(), memory::zeroed::<f32>(landmarks * scorers * classes)?, 0);
-        for (source, typical, skill, points) in measured {
+        for Measured { source, typical, skill, points } in measured {
             let side = if source.kind.scores_classes() {
                 let centre = points.column_means()?;
                 for (joined, point) in centred.chunks_exact_mut(scorers * classes).zip(points.rows().iter()) {
@@ -55,6 +75,68 @@ impl Joint {
         }
         Self::new(parts, centred, landmarks, classes)
     }
+}
+
+fn measure(
+    context: &mut Context,
+    sample: &Sample,
+    opinions: &Opinions,
+    most_rows: usize,
+) -> Result<Vec<Measured>> {
+    let (level, rows) = (context.level(), most_rows.min(sample.rows()));
+    let work = Work { items: sample.sources.len(), chunk: 1, item_nanoseconds: (rows * rows) as f64 };
+    context.map(work, |member, scratch| {
+        let source = sample.sources[member.start];
+        let present: Vec<usize> = (0..rows).filter(|&row| sample.is_present(row, source)).collect();
+        let mut points = landmark_points(level, sample, opinions, source, rows, scratch)?;
+        let (typical, skill) = spread(level, source, &points, &present, &sample.labels)?;
+        fill_absent(&mut points, &present, &sample.labels);
+        Ok(Measured { source, typical, skill, points })
+    })
+}
+
+/// `classes` is sorted.
+fn class_means(fit: &mut Fit, source: Source, classes: &[i32]) -> Result<Dense> {
+    let points = fit.embed(source.index)?;
+    let by_class = classes.iter().map(|&class| memory::with_capacity(fit.class_counts[class as usize]));
+    let mut by_class = by_class.collect::<Result<Vec<Vec<u32>>>>()?;
+    for (row, label) in fit.data.labels.iter().enumerate().filter(|(row, _)| points.is_present(*row)) {
+        if let Ok(place) = classes.binary_search(label) {
+            by_class[place].push(row as u32);
+        }
+    }
+    let present: Vec<usize> = (0..classes.len()).filter(|&place| !by_class[place].is_empty()).collect();
+    let mut means = Dense::zeros(classes.len(), source.columns)?;
+    let work = Work {
+        items: classes.len(),
+        chunk: 1,
+        item_nanoseconds: (points.values.len() / classes.len()) as f64,
+    };
+    fit.context.run(work, &mut means.values[..], |places, means, _| {
+        for (rows, target) in by_class[places].iter().zip(means.chunks_exact_mut(source.columns)) {
+            if !rows.is_empty() {
+                let own = points.rows().select(rows)?;
+                let mean = joint_mean(source, Rows::dense(&own, source.columns))?;
+                target.iter_mut().zip(mean).for_each(|(to, value)| *to = value as f32);
+            }
+        }
+        Ok(())
+    })?;
+    fill_absent(&mut means, &present, classes);
+    Ok(means)
+}
+
+/// The mean line, or the mean joint point of rows of √p.
+fn joint_mean(source: Source, points: Rows) -> Result<Vec<f64>> {
+    if !source.kind.scores_classes() {
+        return Ok(frechet_mean(Space::Lines, points, MeanEstimator::Converged)?.point);
+    }
+    let mut mean = memory::zeroed::<f64>(points.columns)?;
+    for roots in points.iter() {
+        let share = 1.0 / (roots.iter().sum::<f32>().sqrt() * points.count as f32);
+        mean.iter_mut().zip(roots).for_each(|(mean, root)| *mean += f64::from(root.sqrt() * share));
+    }
+    Ok(mean)
 }
 
 fn landmark_points(
@@ -100,21 +182,30 @@ fn spread(
     labels: &[i32],
 ) -> Result<(f32, f32)> {
     let dots = Dense::product(level, points.rows(), &Packed::new(points.rows())?)?;
-    let distance =
-        |dot: f32| f64::from(if source.kind.scores_classes() { 2.0 - 2.0 * dot } else { 1.0 - dot * dot });
+    // Distances are symmetric, so each row adds to the sums of all the others, which vectorises.
+    let [mut to_all, mut to_class, mut classmates] = [(); 3].map(|()| vec![0.0f32; dots.columns]);
+    let has_scores = source.kind.scores_classes();
+    for &row in present {
+        let before = [to_all[row], to_class[row], classmates[row]];
+        let sums = to_all.iter_mut().zip(&mut to_class).zip(&mut classmates);
+        for (((to_all, to_class), classmates), (&dot, &label)) in
+            sums.zip(dots.rows().row(row).iter().zip(labels))
+        {
+            let distance = if has_scores { 2.0 - 2.0 * dot } else { 1.0 - dot * dot };
+            let is_classmate = f32::from(label == labels[row]);
+            *to_all += distance;
+            *to_class += is_classmate * distance;
+            *classmates += is_classmate;
+        }
+        [to_all[row], to_class[row], classmates[row]] = before;
+    }
     let (mut overall, mut explained, mut with_classmates) = (0.0, 0.0, 0.0f64);
     for &row in present {
-        let (dots, mut to_all, mut to_class, mut classmates) = (dots.rows().row(row), 0.0, 0.0, 0.0);
-        for &other in present.iter().filter(|&&other| other != row) {
-            let (distance, is_classmate) = (distance(dots[other]), f64::from(labels[other] == labels[row]));
-            (to_all, to_class, classmates) =
-                (to_all + distance, to_class + is_classmate * distance, classmates + is_classmate);
-        }
-        let to_all = to_all / (present.len() - 1).max(1) as f64;
+        let to_all = f64::from(to_all[row]) / (present.len() - 1).max(1) as f64;
         overall += to_all / present.len() as f64;
-        if classmates > 0.0 {
-            (explained, with_classmates) =
-                (explained + to_all - to_class / classmates, with_classmates + 1.0);
+        if classmates[row] > 0.0 {
+            explained += to_all - f64::from(to_class[row] / classmates[row]);
+            with_classmates += 1.0;
         }
     }
     let typical = (overall as f32).max(LEAST_TYPICAL);

@@ -3,7 +3,7 @@
 use arcmix::*;
 
 use super::reference::Stored;
-use super::{METHODS, fit_where, mask};
+use super::{METHODS, fit_where, mask, with_budget};
 use crate::mixtures::{centred_features, mixed_members};
 use crate::reference::{assert_probabilities, embed};
 use crate::support::data::{ENSEMBLES, Set};
@@ -89,9 +89,7 @@ fn contracts_hold_with_few_rows_unseen_classes_and_a_budget() {
     assert!(!fit_and_check(&fit.select(0..7), &test, |_, _| true).has("pool.trust"));
     fit_and_check(&fit.select(0..25), &test, |_, _| true);
     fit_and_check(&fit.select((0..400).filter(|&row| fit.labels[row] != 2)), &test, with_gaps);
-    let mut options = FitOptions::default();
-    options.max_members = Some(3);
-    check_contracts(&fit.fit(&mut context(), &options), &test, with_gaps);
+    check_contracts(&fit.fit(&mut context(), &with_budget(Method::Auto, 3)), &test, with_gaps);
 }
 
 #[test]
@@ -99,7 +97,9 @@ fn contracts_hold_with_few_rows_unseen_classes_and_a_budget() {
 fn contracts_hold_on_every_reference_set() {
     for name in ENSEMBLES.into_iter().chain(["mnist_3features"]) {
         let (model, test) = super::real::fitted(name);
-        check_contracts(model, &test.select(0..200), |row, member| row < 150 || with_gaps(row, member));
+        let stored =
+            check_contracts(model, &test.select(0..200), |row, member| row < 150 || with_gaps(row, member));
+        assert!(name != "fashion_20cnn" || stored.has("kernel.sharpness") && stored.has("linear.offsets"));
     }
 }
 
@@ -107,11 +107,9 @@ fn contracts_hold_on_every_reference_set() {
 fn models_and_answers_are_the_same_bits_at_any_thread_count() {
     let (fit, test) = mixed_members(5000, 6).split(2500);
     for method in METHODS {
-        let mut options = FitOptions::new(method);
-        options.max_members = Some(4);
         let [alone, others @ ..] = [1, 2, 5].map(|threads| {
             let context = &mut Context::new(threads).unwrap();
-            let model = fit.fit(context, &options);
+            let model = fit.fit(context, &with_budget(method, 4));
             (test.predict(context, &model), super::novelty(context, &model, &test), model.to_bytes().unwrap())
         });
         assert!(others.iter().all(|other| *other == alone), "{method:?}");

@@ -170,13 +170,16 @@ impl Stored {
     }
 
     /// The pool's share of the answer.
-    fn trust(&self, present: usize) -> f64 {
-        let (trust, members) = (self.get("pool.trust")[0], self.used.len());
-        match present {
-            _ if present == members => trust,
-            _ if present <= 2 && present < members - 1 => 0.0,
-            _ => trust * ((present - 1) as f64 / (members - 1) as f64).powi(2),
-        }
+    fn trust(&self, members: &[Member]) -> f64 {
+        let absent =
+            members.iter().zip(self.get("pool.trust_kept")).filter(|(member, _)| member.point.is_none());
+        let kept: Point = absent.map(|(_, &kept)| kept).collect();
+        let further = match members.len() - kept.len() {
+            _ if kept.len() <= 1 => 1.0,
+            ..=2 => 0.0,
+            present => ((present - 1) as f64 / (members.len() - 2) as f64).powi(2),
+        };
+        self.get("pool.trust")[0] * kept.iter().product::<f64>() * further
     }
 
     /// `points` has each member's point, or `None` where it is absent.
@@ -190,7 +193,7 @@ impl Stored {
         if !self.has("pool.trust") {
             return average;
         }
-        let trust = self.trust(present.len());
+        let trust = self.trust(&members);
         self.stand_in(&mut members);
         let (experts, seen) = (self.experts(&members), self.get("pool.seen"));
         assert_eq!(experts.len(), self.get("pool.weights").len());
