@@ -1,6 +1,6 @@
 //! Square matrices in f64, and their Cholesky factorisation.
 //!
-//! faer has one, but its products take a buffer per thread that aborts the host if memory has run out.
+//! It is not faer's, whose products take a buffer per thread that aborts the host if memory has run out.
 
 use std::ops::{Index, IndexMut};
 
