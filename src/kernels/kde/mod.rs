@@ -1,6 +1,7 @@
 //! Kernel density sums: ln Σ exp(-s d²) over groups of stored points.
 
-pub(crate) mod blocks;
+mod blocks;
+mod boxes;
 mod bundle;
 pub(crate) mod cluster;
 mod shape;
@@ -23,7 +24,7 @@ pub(crate) const LOG_TOLERANCE: f32 = -10.42;
 
 /// Groups with fewer points gain less from skipping than they lose to bounds and to half-empty strips.
 const FEWEST_POINTS_FOR_BLOCKS: usize = 192;
-/// Larger groups are summed in parts, which bounds both the scratch memory and the rounding of f32 sums.
+/// Larger groups are summed in parts. That bounds the scratch memory.
 const MOST_POINTS_FOR_BLOCKS: usize = 1 << 17;
 
 /// The kernel of each sum, and how exact the sum must be.
