@@ -70,8 +70,7 @@ def train(folder: Path) -> tuple[list[Member], Floats]:
     down, across = np.divmod(np.arange(PIXELS), 8)
     halves = [down < 4, down >= 4, across < 4, across >= 4]
     members = [
-        Member.train(images[train_rows], labels[train_rows], half.astype(np.float32))
-        for half in halves
+        Member.train(images[train_rows], labels[train_rows], half.astype(np.float32)) for half in halves
     ]
     for index, member in enumerate(members):
         graph = Graph()
@@ -82,9 +81,7 @@ def train(folder: Path) -> tuple[list[Member], Floats]:
             float_tensor("scores", "rows", CLASSES),
         )
     for name, rows in [("fit", fit_rows), ("test", test_rows)]:
-        np.save(
-            folder / f"{name}.npy", [member.logits(images[rows]) for member in members]
-        )
+        np.save(folder / f"{name}.npy", [member.logits(images[rows]) for member in members])
     np.save(folder / "labels.npy", labels[fit_rows])
     images[test_rows].tofile(folder / "test.f32")
     return members, labels[test_rows]
@@ -93,18 +90,14 @@ def train(folder: Path) -> tuple[list[Member], Floats]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", type=Path, help="the arcmix command")
-    parser.add_argument(
-        "build", type=Path, help="where this project was built; files go there too"
-    )
+    parser.add_argument("build", type=Path, help="where this project was built; files go there too")
     options = parser.parse_args()
     folder: Path = options.build.resolve()
     members, labels = train(folder)
     best = (np.load(folder / "test.npy").argmax(axis=2) == labels).mean(axis=1).max()
     print(f"best member: accuracy {best:.3f}")
 
-    model, graph, answer = (
-        folder / name for name in ["digits.arcmix", "digits.onnx", "answer.f32"]
-    )
+    model, graph, answer = (folder / name for name in ["digits.arcmix", "digits.onnx", "answer.f32"])
     files = [folder / "test.f32", answer]
     example = [
         folder / "run_members",
@@ -136,9 +129,7 @@ def main() -> None:
         )
         expected = np.load(folder / "expected.npy")
         used = json.loads(run(options.command, "info", model, "--json"))["used"]
-        needed = [
-            member for member, is_used in zip(members, used, strict=True) if is_used
-        ]
+        needed = [member for member, is_used in zip(members, used, strict=True) if is_used]
         save_whole_graph(graph, needed, model.read_bytes())
         print(
             f"{' '.join(fit)}: accuracy {np.mean(expected.argmax(axis=1) == labels):.3f} from {len(needed)} members"
@@ -147,9 +138,7 @@ def main() -> None:
             answer.unlink(missing_ok=True)
             run(*program)
             found = np.fromfile(answer, np.float32).reshape(expected.shape)
-            print(
-                f"  the {name} is within {np.abs(found - expected).max():.1e} of the command"
-            )
+            print(f"  the {name} is within {np.abs(found - expected).max():.1e} of the command")
             np.testing.assert_allclose(found, expected, rtol=0, atol=TOLERANCE)
 
     # A wrong graph or input fails the engine's call with the cause, and crashes nothing.

@@ -13,9 +13,7 @@ Floats = npt.NDArray[np.floating]
 
 def run(*arguments: str | Path) -> str:
     """Gives the standard output of a program, which must succeed."""
-    return subprocess.run(
-        arguments, check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
+    return subprocess.run(arguments, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def float_tensor(name: str, *shape: int | str) -> onnx.ValueInfoProto:
@@ -43,22 +41,14 @@ class Graph:
     ) -> str:
         name = f"value{len(self.nodes)}"
         node = helper.make_node(operator, inputs, [name], domain=domain)
-        node.attribute.extend(
-            helper.make_attribute(*item) for item in attributes.items()
-        )
+        node.attribute.extend(helper.make_attribute(*item) for item in attributes.items())
         self.nodes.append(node)
         return name
 
-    def save(
-        self, path: Path, source: onnx.ValueInfoProto, result: onnx.ValueInfoProto
-    ) -> None:
+    def save(self, path: Path, source: onnx.ValueInfoProto, result: onnx.ValueInfoProto) -> None:
         """Saves the graph, with its last node giving `result`."""
         self.nodes[-1].output[0] = result.name
-        graph = helper.make_graph(
-            self.nodes, path.stem, [source], [result], self.constants
-        )
+        graph = helper.make_graph(self.nodes, path.stem, [source], [result], self.constants)
         domains = sorted({node.domain for node in self.nodes})
-        opsets = [
-            helper.make_opsetid(domain, 1 if domain else 17) for domain in domains
-        ]
+        opsets = [helper.make_opsetid(domain, 1 if domain else 17) for domain in domains]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)

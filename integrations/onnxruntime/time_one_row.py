@@ -20,16 +20,12 @@ def save_graph(path: Path, model: Path, alphas: dict[int, float]) -> None:
 
     means = stacked("points")
     members, classes, columns = means.shape
-    offsets = np.log(
-        np.outer(list(alphas.values()), arrays["mixture.prior"])
-    ) - stacked("log_normalisers")
+    offsets = np.log(np.outer(list(alphas.values()), arrays["mixture.prior"])) - stacked("log_normalisers")
 
     graph = Graph()
     points = graph.add("Sqrt", "members")
     cosines = graph.add("MatMul", points, graph.constant(means.transpose(0, 2, 1)))
-    angles = graph.add(
-        "Acos", graph.add("Clip", cosines, graph.constant(-1), graph.constant(1))
-    )
+    angles = graph.add("Acos", graph.add("Clip", cosines, graph.constant(-1), graph.constant(1)))
     scales = graph.constant(-0.5 / stacked("widths")[:, None] ** 2)
     exponents = graph.add("Mul", graph.add("Mul", angles, angles), scales)
     terms = graph.add("Add", exponents, graph.constant(offsets[:, None]))
@@ -56,9 +52,7 @@ def probabilities_of(logits: Path) -> Floats:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", type=Path, help="the arcmix command")
-    parser.add_argument(
-        "build", type=Path, help="where this project was built; files go there too"
-    )
+    parser.add_argument("build", type=Path, help="where this project was built; files go there too")
     parser.add_argument(
         "data",
         type=Path,
@@ -71,14 +65,10 @@ def main() -> None:
     )
     options = parser.parse_args()
     folder: Path = options.build.resolve()
-    model, graph, rows, fit = (
-        folder / f"one_row.{ending}" for ending in ["arcmix", "onnx", "f32", "npy"]
-    )
+    model, graph, rows, fit = (folder / f"one_row.{ending}" for ending in ["arcmix", "onnx", "f32", "npy"])
 
     np.save(fit, probabilities_of(options.data / "fit_logits.npy"))
-    descent = (
-        ["--max-steps", "1", "--fixed-step", "1e-6"] if options.all_members else []
-    )
+    descent = ["--max-steps", "1", "--fixed-step", "1e-6"] if options.all_members else []
     run(
         options.command,
         "fit",
