@@ -26,11 +26,11 @@ enter_empty_folder() {
     cd "$SCRATCH"
 }
 
-# doc_blocks LANGUAGE: writes each such fenced block of the two pages to doc1.LANGUAGE, doc2.LANGUAGE and so on.
+# doc_blocks LANGUAGE: writes each such fenced block of the pages to doc1.LANGUAGE, doc2.LANGUAGE and so on.
 doc_blocks() {
     awk -v language="$1" '
         /^```/ { file = $0 == "```" language ? "doc" ++count "." language : ""; next }
-        file { print > file }' "$ROOT/docs/embedding.md" "$ROOT/docs/c-api.md"
+        file { print > file }' "$ROOT/docs/embedding.md" "$ROOT/docs/c-api.md" "$ROOT/README.md"
 }
 
 # build_c_test NAME OUTPUT LINKED...: compiles tests/c/NAME.c.
