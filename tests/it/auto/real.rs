@@ -106,8 +106,7 @@ fn hog_and_daisy_features_score_well_at_any_scale_and_sign() {
         let change =
             largest_difference(&test.predict(context, &model), &scaled_test.predict(context, &scaled));
         println!("{method:?}: {accuracy:.4} / {log_loss:.4}; scaling changes p by {change:e}");
-        // Scaling rounds the rows, and each of the two answers may be 1e-4 from the exact one.
-        assert!(change <= 2e-4 && (method != Method::Auto || accuracy >= 0.955));
+        assert!(change <= 1e-4 && (method != Method::Auto || accuracy >= 0.955));
     }
 }
 
