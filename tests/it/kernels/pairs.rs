@@ -105,7 +105,7 @@ fn densities_hold_on_both_sides_of_the_sharpest_kernel_that_uses_dot_products() 
                 let roots = centre
                     .iter()
                     .map(|logit| f64::from(confidence * (logit + spread * random.normal()) / 2.0).exp());
-                unit(roots.collect::<Vec<_>>().into_iter()).into_iter().map(|value| value as f32)
+                unit(roots.collect::<Vec<_>>()).into_iter().map(|value| value as f32)
             };
             let cloud = |values| Cloud { space: Space::Sphere, columns, values };
             let others = (0..191).flat_map(|_| (0..columns).map(|column| f32::from(column == 0)));
