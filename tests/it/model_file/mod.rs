@@ -2,6 +2,7 @@
 
 mod damaged;
 mod forged;
+mod released;
 
 use std::fs;
 use std::sync::LazyLock;
@@ -91,6 +92,20 @@ fn a_saved_model_loads_with_the_same_bytes_and_answers() {
         safetensors::SafeTensors::deserialize(file).unwrap();
     }
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn a_gaussian_model_does_not_grow_with_its_fit_rows() {
+    let mut set = Set::synthetic(1, 1, 3000, 3);
+    set.members.push(centred_features(&set.labels, 5, 0.7));
+    let [few, many] = [30, 3000].map(|rows| {
+        let model = set.select(0..rows).fit(&mut context(), &FitOptions::new(Method::Gaussian));
+        let mut tensors = Parts::of(&model.to_bytes().unwrap()).unwrap().tensors;
+        // These are distances, one for each rank.
+        tensors.remove("novelty.quantiles");
+        tensors.into_iter().map(|(name, tensor)| (name, tensor.shape)).collect::<Vec<_>>()
+    });
+    assert_eq!(few, many);
 }
 
 #[test]
