@@ -415,7 +415,8 @@ pub fn weights(bench: &Bench) {
     Cell::heading("Weight loss, gradient and step, for 20 members (5 at 1000 columns)", "columns");
     for classes in COLUMNS {
         let members = if classes < 1000 { 20 } else { 5 };
-        let sizes = ROWS.into_iter().chain((classes == 10).then_some(10_000));
+        let sizes =
+            [1, 32, 1000, 10_000, 100_000].into_iter().filter(|rows| classes == 10 || ROWS.contains(rows));
         sizes.for_each(|rows| {
             bench
                 .weights(&C::new(1), rows.min(20_000_000 / (members * classes)), members, classes, 1)

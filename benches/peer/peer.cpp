@@ -400,11 +400,12 @@ float peer_multiply_adds(size_t rounds, float seed) {
     return total[0];
 }
 
-// Reads every value once, for the memory's peak.
+// Reads every value once, in four streams, for the memory's peak.
 float peer_read(const float *values, size_t count) {
     float sums[64] = {};
-    for (size_t first = 0; first + 64 <= count; first += 64)
-        for (size_t lane = 0; lane < 64; lane++) sums[lane] += values[first + lane];
+    for (size_t first = 0; first + 16 <= count / 4; first += 16)
+        for (size_t stream = 0; stream < 4; stream++)
+            for (size_t lane = 0; lane < 16; lane++) sums[stream * 16 + lane] += values[stream * (count / 4) + first + lane];
     float total = 0;
     for (float sum : sums) total += sum;
     return total;

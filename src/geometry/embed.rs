@@ -121,7 +121,6 @@ impl<'a> Embedder<'a> {
         grid: Grid,
         states: &mut [RowState],
     ) -> bool {
-        matrix.prefetch_following();
         let source = embedding.dense_rows(level, matrix, self.converted);
         let (points, staging) = (&mut *self.points, &mut *self.staging);
         // A macro, so that each embedding is compiled on its own, with nothing in its loops to choose.
@@ -160,6 +159,9 @@ fn embed_strips<S: Simd>(
             note.store(embedding.survey(simd, grid, grid.strip(points, strip)));
         }
         for (strip, note) in (first..).zip(notes.iter_mut()) {
+            if grid.order == Order::RowsInLanes {
+                matrix.prefetch_following(strip * LANES);
+            }
             note.store(embedding.transform(simd, grid, grid.strip_mut(points, strip), note.load(simd)));
         }
         for (strip, note) in (first..).zip(notes.iter()) {

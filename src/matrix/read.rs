@@ -69,14 +69,16 @@ impl<'a> Matrix<'a> {
         unsafe { self.cell(row, column) }
     }
 
-    /// Asks for as many bytes again after these rows, where a batch's next chunk lies. Short runs of several
-    /// members in turn are more than a core follows on its own.
+    /// Asks for the sixteen rows from `first` in the next chunk of as many rows. Short runs of several members
+    /// in turn are more than a core follows on its own.
     #[inline(always)]
-    pub(crate) fn prefetch_following(&self) {
+    pub(crate) fn prefetch_following(&self, first: usize) {
         const LINE_BYTES: usize = size_of::<Line>();
-        let bytes = self.rows.wrapping_mul(self.strides[0] as usize);
-        if self.rows >= 3 * LANES && bytes <= 96 * LINE_BYTES {
-            (0..bytes).step_by(LINE_BYTES).for_each(|offset| prefetch(self.first, bytes + offset));
+        let stride = self.strides[0] as usize;
+        if self.rows >= 3 * LANES && stride <= 128 {
+            for line in 0..(LANES * stride).div_ceil(LINE_BYTES) {
+                prefetch(self.first, (self.rows + first) * stride + line * LINE_BYTES);
+            }
         }
     }
 

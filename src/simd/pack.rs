@@ -37,6 +37,10 @@ impl Grid {
         for strip in 0..self.strips() {
             let (lines, rows) = (self.strip(lines, strip), self.rows_of(strip));
             let target = &mut target[rows.start * stride..];
+            if self.order == Order::RowsInLanes && stride <= 2 * LANES {
+                // The next chunk's answers follow these.
+                (0..stride).for_each(|line| prefetch(target, (self.rows * stride + line * LANES) * FLOAT));
+            }
             match self.order {
                 Order::ColumnsInLanes => {
                     target[..self.columns].copy_from_slice(&floats(lines)[..self.columns])

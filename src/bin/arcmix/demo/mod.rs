@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use arcmix::{Batch, Context, FitData, FitOptions, Kind, Member, Method, Model, Outputs};
+use arcmix::{Batch, Context, FitData, FitOptions, Kind, Matrix, Member, Method, Model, Outputs};
 
 use crate::labels;
 use crate::members::{Loaded, Members};
@@ -37,12 +37,32 @@ fn row(
     members: usize,
     accuracy: f64,
     log_loss: f64,
-    times: Option<[Duration; 2]>,
+    fit: Option<Duration>,
+    predict: Duration,
 ) -> [String; 6] {
-    let [fit, predict] = times.map_or(["-".into(), "-".into()], |times| {
-        times.map(|time| format!("{:.2} ms", 1e3 * time.as_secs_f64()))
-    });
-    [name.into(), members.to_string(), percent(accuracy), format!("{log_loss:.4}"), fit, predict]
+    let shown = |time: Duration| format!("{:.2} ms", 1e3 * time.as_secs_f64());
+    [
+        name.into(),
+        members.to_string(),
+        percent(accuracy),
+        format!("{log_loss:.4}"),
+        fit.map_or("-".into(), shown),
+        shown(predict),
+    ]
+}
+
+fn predict_time(context: &mut Context, model: &Model, batch: &Batch) -> Result<Duration> {
+    let mut probabilities = vec![0.0; batch.rows() * model.description().classes];
+    model.reserve(context, batch.rows())?;
+    Ok(timed(|| model.predict(context, batch, Outputs::new().probabilities(&mut probabilities)))?.1)
+}
+
+/// The time that averaging some members takes. Fitted on one row, `auto` is their plain average.
+fn averaging_time(context: &mut Context, matrices: &[Option<Matrix>], labels: &[i32]) -> Result<Duration> {
+    let first_row = matrices.iter().flatten().map(|matrix| matrix.slice_rows(0..1));
+    let members: Vec<Member> = first_row.map(|matrix| Member::new(Kind::Logits, matrix)).collect();
+    let model = Model::fit(context, &FitData::new(&members, &labels[..1]), &FitOptions::default(), None)?;
+    predict_time(context, &model, &Batch::new(labels.len(), matrices))
 }
 
 pub fn run(context: &mut Context) -> Result<String> {
@@ -60,9 +80,7 @@ pub fn run(context: &mut Context) -> Result<String> {
         let mut options = FitOptions::new(method);
         options.max_members = budget;
         let (model, fit_time) = timed(|| Model::fit(context, &data, &options, None))?;
-        let mut probabilities = vec![0.0; batch.rows() * model.description().classes];
-        let ((), predict_time) =
-            timed(|| model.predict(context, &batch, Outputs::new().probabilities(&mut probabilities)))?;
+        let predict_time = predict_time(context, &model, &batch)?;
         let evaluation = model.evaluate(context, &batch, &test.labels)?;
         if rows.is_empty() {
             let mean = |of: fn(&arcmix::Scores) -> f64| {
@@ -74,9 +92,11 @@ pub fn run(context: &mut Context) -> Result<String> {
                 mean(|scores| scores.accuracy),
                 mean(|scores| scores.log_loss),
                 None,
+                averaging_time(context, &matrices[..1], &test.labels)?,
             ));
             let average = evaluation.average.as_ref().context("the demo's members have an average")?;
-            rows.push(row("plain average", members.len(), average.accuracy, average.log_loss, None));
+            let time = averaging_time(context, &matrices, &test.labels)?;
+            rows.push(row("plain average", members.len(), average.accuracy, average.log_loss, None, time));
         }
         let name =
             budget.map_or(method.name().into(), |budget| format!("{} --max-members {budget}", method.name()));
@@ -86,7 +106,8 @@ pub fn run(context: &mut Context) -> Result<String> {
             used,
             evaluation.model.accuracy,
             evaluation.model.log_loss,
-            Some([fit_time, predict_time]),
+            Some(fit_time),
+            predict_time,
         ));
     }
     Ok(format!(
