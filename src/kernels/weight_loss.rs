@@ -126,11 +126,12 @@ impl DensityTable {
                 let mut loss = splat(simd, 0.0);
                 for page in work.items_of(task.start) {
                     let (densities, strips) = self.page(page);
-                    mix(simd, densities, alphas, mixture);
+                    let next = &mut Ahead::after(densities);
+                    mix(simd, densities, alphas, next, mixture);
                     specialize!(grid => for (index, strip) in strips.enumerate() {
                         loss += differentiate(simd, grid, grid.per_row(simd, &self.labels, strip), grid.strip_mut(mixture, index));
                     });
-                    add_gradient(simd, densities, mixture, sums);
+                    add_gradient(simd, densities, mixture, next, sums);
                 }
                 for (partial, sum) in partial.iter_mut().zip(sums.iter()) {
                     *partial = sum.load(simd).reduce_sum();
@@ -159,7 +160,7 @@ impl DensityTable {
         dispatch!(level, simd => {
             for page in 0..self.pages() {
                 let (densities, strips) = self.page(page);
-                mix(simd, densities, &alphas, &mut mixture);
+                mix(simd, densities, &alphas, &mut Ahead::after(densities), &mut mixture);
                 for (index, rows) in strips.map(|strip| grid.rows_of(strip)).enumerate() {
                     let (mixed, mut total) = (grid.strip_mut(&mut mixture, index), splat(simd, 0.0));
                     for line in mixed.iter() {
@@ -177,15 +178,31 @@ impl DensityTable {
     }
 }
 
+/// Asks for the next page a few lines at a time, in order, so that memory is busy through both passes.
+struct Ahead(*const Line);
+
+impl Ahead {
+    #[inline(always)]
+    fn after(page: &[Line]) -> Self {
+        Self(page.as_ptr_range().end)
+    }
+
+    #[inline(always)]
+    fn fetch(&mut self, lines: usize) {
+        (0..lines).for_each(|line| prefetch(self.0, line * size_of::<Line>()));
+        self.0 = self.0.wrapping_add(lines);
+    }
+}
+
 /// Writes Σ α_i p_i for a page.
 #[inline(always)]
-fn mix<S: Simd>(simd: S, page: &[Line], alphas: &[f32], mixture: &mut [Line]) {
+fn mix<S: Simd>(simd: S, page: &[Line], alphas: &[f32], next: &mut Ahead, mixture: &mut [Line]) {
     let (length, (runs, rest)) = (mixture.len(), mixture.as_chunks_mut::<RUN>());
     for (index, run) in runs.iter_mut().enumerate() {
-        mix_run(simd, &page[index * RUN..], length, alphas, run);
+        mix_run(simd, &page[index * RUN..], length, alphas, next, run);
     }
     for (index, line) in rest.iter_mut().enumerate() {
-        mix_run(simd, &page[runs.len() * RUN + index..], length, alphas, std::array::from_mut(line));
+        mix_run(simd, &page[runs.len() * RUN + index..], length, alphas, next, std::array::from_mut(line));
     }
 }
 
@@ -195,11 +212,13 @@ fn mix_run<S: Simd, const N: usize>(
     page: &[Line],
     stride: usize,
     alphas: &[f32],
+    next: &mut Ahead,
     mixture: &mut [Line; N],
 ) {
     let mut sums = [splat(simd, 0.0); N];
     for (member, &alpha) in alphas.iter().enumerate() {
         let lines = &page[member * stride..][..N];
+        next.fetch(N.div_ceil(2));
         sums = each!(N, |line| lines[line].load(simd).mul_add(alpha, sums[line]));
     }
     mixture.iter_mut().zip(sums).for_each(|(line, sum)| line.store(sum));
@@ -239,15 +258,15 @@ fn differentiate<S: Simd>(simd: S, grid: Grid, label: Vector<S>, mixture: &mut [
     factor.simd_gt(0.0).select(stretch * chord_squared, unanswered)
 }
 
-/// Adds a page's ∂loss/∂α to `sums`, while the next page is fetched.
+/// Adds a page's ∂loss/∂α to `sums`.
 #[inline(always)]
-fn add_gradient<S: Simd>(simd: S, page: &[Line], slopes: &[Line], sums: &mut [Line]) {
+fn add_gradient<S: Simd>(simd: S, page: &[Line], slopes: &[Line], next: &mut Ahead, sums: &mut [Line]) {
     let (runs, rest) = sums.as_chunks_mut::<RUN>();
     for (index, run) in runs.iter_mut().enumerate() {
-        add_members(simd, page, index * RUN, slopes, run);
+        add_members(simd, page, index * RUN, slopes, next, run);
     }
     for (index, sum) in rest.iter_mut().enumerate() {
-        add_members(simd, page, runs.len() * RUN + index, slopes, std::array::from_mut(sum));
+        add_members(simd, page, runs.len() * RUN + index, slopes, next, std::array::from_mut(sum));
     }
 }
 
@@ -257,15 +276,14 @@ fn add_members<S: Simd, const N: usize>(
     page: &[Line],
     first: usize,
     slopes: &[Line],
+    next: &mut Ahead,
     sums: &mut [Line; N],
 ) {
     let members = each!(N, |member| &page[(first + member) * slopes.len()..][..slopes.len()]);
     let mut parts = [splat(simd, 0.0); N];
     for (line, slope) in slopes.iter().enumerate() {
-        parts = each!(N, |member| {
-            prefetch(&members[member][line..], size_of_val(page));
-            members[member][line].load(simd).mul_add(slope.load(simd), parts[member])
-        });
+        next.fetch(N.div_ceil(2));
+        parts = each!(N, |member| members[member][line].load(simd).mul_add(slope.load(simd), parts[member]));
     }
     sums.iter_mut().zip(parts).for_each(|(sum, part)| sum.store(sum.load(simd) + part));
 }

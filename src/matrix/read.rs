@@ -75,7 +75,7 @@ impl<'a> Matrix<'a> {
     pub(crate) fn prefetch_following(&self, first: usize) {
         const LINE_BYTES: usize = size_of::<Line>();
         let stride = self.strides[0] as usize;
-        if self.rows >= 3 * LANES && stride <= 128 {
+        if self.rows >= 3 * LANES && stride <= 1024 {
             for line in 0..(LANES * stride).div_ceil(LINE_BYTES) {
                 prefetch(self.first, (self.rows + first) * stride + line * LINE_BYTES);
             }

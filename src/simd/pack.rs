@@ -37,7 +37,7 @@ impl Grid {
         for strip in 0..self.strips() {
             let (lines, rows) = (self.strip(lines, strip), self.rows_of(strip));
             let target = &mut target[rows.start * stride..];
-            if self.order == Order::RowsInLanes && stride <= 2 * LANES {
+            if self.order == Order::RowsInLanes && stride <= 256 {
                 // The next chunk's answers follow these.
                 (0..stride).for_each(|line| prefetch(target, (self.rows * stride + line * LANES) * FLOAT));
             }
