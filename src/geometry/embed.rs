@@ -77,8 +77,13 @@ impl Embedding {
 
 #[inline]
 pub(super) fn sum_tolerance(matrix: &Matrix) -> f32 {
-    let rounding = matrix.element_type().quantization().map_or(0.0, |step| step.scale / 2.0);
-    UNIT_TOLERANCE + rounding * matrix.columns() as f32
+    // Out of line: inlined, it would run on any type's leftover bits, which can be a slow denormal.
+    #[inline(never)]
+    fn with_rounding(scale: f32, columns: usize) -> f32 {
+        UNIT_TOLERANCE + scale / 2.0 * columns as f32
+    }
+    let quantization = matrix.element_type().quantization();
+    quantization.map_or(UNIT_TOLERANCE, |step| with_rounding(step.scale, matrix.columns()))
 }
 
 /// Whether a member has a point in a row. Any other row's point is all zeros, or unused.
