@@ -11,8 +11,11 @@ list(TRANSFORM functions PREPEND --keep-global-symbol= OUTPUT_VARIABLE kept)
 
 execute_process(COMMAND "${LINKER}" -r --gc-sections --strip-debug ${roots} "${ARCHIVE}" -o "${OBJECT}.new"
                 COMMAND_ERROR_IS_FATAL ANY)
+# Symbols that only discarded code used stay behind as strong ones, and an older glibc lacks some of them.
+set(unused --wildcard --strip-unneeded-symbol=* --strip-unneeded-symbol=!arcmix_* --strip-unneeded-symbol=!_ZN*
+           --strip-unneeded-symbol=!_R*)
 # A linker would merge section groups with another Rust library's, and drop the symbols that are now local.
-execute_process(COMMAND "${OBJCOPY}" ${kept} --remove-section=.group --remove-section=.llvmbc
+execute_process(COMMAND "${OBJCOPY}" ${kept} ${unused} --remove-section=.group --remove-section=.llvmbc
                         --remove-section=.llvmcmd "${OBJECT}.new"
                 COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${OBJECT}.new" "${OBJECT}"

@@ -29,7 +29,7 @@ unsafe fn apply(
     result: *mut f64,
     map: impl FnOnce(&[f64], &[f64], &mut [f64]) -> Result<()>,
 ) -> arcmix_status {
-    // SAFETY: the caller's condition. The inputs are no longer borrowed when `result` is.
+    // SAFETY: the caller's condition. The inputs' borrows end before `result`'s starts.
     unsafe {
         call(context, |_| {
             limits::check(columns, limits::MAX_COLUMNS, "columns")?;

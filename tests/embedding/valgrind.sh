@@ -2,12 +2,11 @@
 source "$(dirname "$0")/common.sh"
 
 export ARCMIX_TEST_RUNNER="${LEAK_CHECK[*]}"
-cargo test --release --locked --test c every_example
 
-# Valgrind emulates fused multiply-adds slowly, so the rest run without them. A child of fork() cannot free
-# the pool that it inherits.
-export ARCMIX_SIMD=sse2
-cargo test --release --locked --test c -- \
+# Valgrind emulates fused multiply-adds slowly, so only the C++ layer runs with them. A child of fork() cannot
+# free the pool that it inherits.
+ARCMIX_SIMD=sse2 cargo test --release --locked --test c every_example
+ARCMIX_SIMD=sse2 cargo test --release --locked --test c -- \
     --test-threads=1 --skip abi:: --skip examples:: --skip before_fork
 
 library=$(realpath "${CARGO_TARGET_DIR:-target}/release/deps/libarcmix.so")

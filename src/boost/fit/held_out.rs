@@ -73,10 +73,8 @@ pub(super) enum Keep {
     Last,
     /// The last whose loss is not clearly above the least. The fit stops when that is long past.
     LastSound,
-    /// That of least loss. The fit stops when it is this many rounds old.
-    Best {
-        patience: usize,
-    },
+    /// That of least loss. The fit stops when it is as old as the patience.
+    Best,
 }
 
 /// Hears the tallies of one or more runs as one set of rows.
@@ -86,9 +84,12 @@ pub(super) struct Judge {
     grid: Grid,
     scores: Vec<Line>,
     keep: Keep,
+    // This and `kept` always hold values: Valgrind reports tests that the compiler hoists onto an empty one.
+    patience: usize,
     least_loss: f64,
     last_hearing: usize,
-    kept: Option<Verdict>,
+    /// Of 0 rounds before the first hearing.
+    kept: Verdict,
 }
 
 impl Judge {
@@ -97,7 +98,7 @@ impl Judge {
         tallies: impl Iterator<Item = &'a Tally>,
         (labels, classes): (&[i32], usize),
         row_weights: &[f32],
-        keep: Keep,
+        (keep, patience): (Keep, usize),
     ) -> Result<Option<Self>> {
         let mut rows = Vec::new();
         tallies.flat_map(|tally| &tally.rows).try_for_each(|&row| memory::push(&mut rows, row as usize))?;
@@ -113,9 +114,14 @@ impl Judge {
             grid,
             scores: memory::zeroed(grid.lines())?,
             keep,
+            patience,
             least_loss: f64::INFINITY,
             last_hearing: 0,
-            kept: None,
+            kept: Verdict {
+                rounds: 0,
+                temperature: 1.0,
+                estimate: Estimate { basis: EstimateBasis::HeldOut, accuracy: 0.0, log_loss: 0.0 },
+            },
         }))
     }
 
@@ -124,18 +130,18 @@ impl Judge {
         let longest_wait = match self.keep {
             Keep::Last => return false,
             Keep::LastSound => 20,
-            Keep::Best { patience } => patience.min(20),
+            Keep::Best => self.patience.min(20),
         };
         rounds >= self.last_hearing + (rounds / 10).clamp(1, longest_wait)
     }
 
     /// Whether more rounds would be wasted.
     pub fn has_heard_enough(&self, rounds: usize) -> bool {
-        self.kept.is_some_and(|kept| match self.keep {
+        match self.keep {
             Keep::Last => false,
-            Keep::LastSound => rounds >= 2 * kept.rounds + 200,
-            Keep::Best { patience } => rounds >= kept.rounds + patience,
-        })
+            Keep::LastSound => rounds >= 2 * self.kept.rounds + 200,
+            Keep::Best => rounds >= self.kept.rounds + self.patience,
+        }
     }
 
     /// Scores the tallies after `rounds` rounds, and gives the round to keep so far.
@@ -153,7 +159,7 @@ impl Judge {
                 right += f64::from(weights[row]);
             }
         }
-        let start = self.kept.map_or(1.0, |kept| kept.temperature);
+        let start = self.kept.temperature;
         let (temperature, log_loss) =
             HeldOut { grid, scores: &self.scores, labels, weights }.best_temperature(level, start);
         let rows = grid.rows as f64;
@@ -163,10 +169,12 @@ impl Judge {
             Keep::Last => f64::INFINITY,
             // About one standard error of the difference between two rounds' losses.
             Keep::LastSound => (self.least_loss.max(1.0 / rows) / rows).sqrt() / 2.0,
-            Keep::Best { .. } => 0.0,
+            Keep::Best => 0.0,
         };
-        let kept = self.kept.filter(|_| log_loss >= self.least_loss + allowance);
+        if self.kept.rounds == 0 || log_loss < self.least_loss + allowance {
+            self.kept = Verdict { rounds, temperature, estimate };
+        }
         (self.least_loss, self.last_hearing) = (self.least_loss.min(log_loss), rounds);
-        *self.kept.insert(kept.unwrap_or(Verdict { rounds, temperature, estimate }))
+        self.kept
     }
 }

@@ -8,7 +8,7 @@ use crate::memory;
 
 /// The δ in α = ½ ln((1 + γ + δ) / (1 - γ + δ)), which keeps α finite at edge 1.
 const SMOOTHING: f64 = 1e-9;
-/// Above this edge, sums in f32 no longer tell how much is wrong, or whether anything is.
+/// Above this edge, sums in f32 cannot tell how much is wrong, or whether anything is.
 const NEARLY_PERFECT: f64 = 0.999;
 
 /// Votes on a partition of the rows into leaves.

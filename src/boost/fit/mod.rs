@@ -171,7 +171,7 @@ impl<'a> Fit<'a, '_, '_> {
     fn keep(&self) -> Option<Keep> {
         let options = self.prepared.recipe.options;
         match options.patience {
-            Some(patience) => Some(Keep::Best { patience }),
+            Some(_) => Some(Keep::Best),
             None if options.calibration == Calibration::None => None,
             None if options.rounds.is_some() || options.preprocessing || options.replacement => {
                 Some(Keep::Last)
@@ -184,7 +184,12 @@ impl<'a> Fit<'a, '_, '_> {
     fn judge(&self, boosters: &[Booster]) -> Result<Option<Judge>> {
         let Prepared { recipe, labels, classes, ref row_weights, .. } = *self.prepared;
         let Some(keep) = self.keep() else { return Ok(None) };
-        let judge = Judge::new(boosters.iter().map(Booster::tally), (labels, classes), row_weights, keep)?;
+        let judge = Judge::new(
+            boosters.iter().map(Booster::tally),
+            (labels, classes),
+            row_weights,
+            (keep, recipe.options.patience.unwrap_or(0)),
+        )?;
         ensure!(
             judge.is_some() || recipe.options.patience.is_none(),
             InvalidData,
