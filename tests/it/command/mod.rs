@@ -42,7 +42,7 @@ fn the_demo_needs_no_file_and_shows_auto_ahead() {
         ["mean member", "plain average", "gaussian", "kde", "auto", "auto --max-members 3"].map(scores);
     assert!(member[2] > average[2] && average[2] > auto[2] && auto[1] > average[1], "{printed}");
     assert!(gaussian[1] > 75.0 && kde[1] > 75.0 && budget[0] <= 3.0 && budget[2] < average[2], "{printed}");
-    assert!(printed.contains("Fashion-MNIST (Zalando Research") && printed.matches(" ms").count() == 8);
+    assert!(printed.contains("Fashion-MNIST (Zalando Research") && printed.matches(" ms").count() == 10);
 }
 
 #[test]
