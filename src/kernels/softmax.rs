@@ -67,6 +67,11 @@ impl<'a> RowSums<'a> {
         })
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.is_empty
+    }
+
     /// Adds the exponentials of `count` grids of terms, whose padding must be -inf.
     #[inline]
     pub fn add(&mut self, level: Level, terms: &[Line], count: usize) {

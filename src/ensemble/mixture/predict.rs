@@ -117,18 +117,17 @@ impl Predictor for Mixture {
             if wants_densities { Some(LogDensities::take(self, grid, &mut scratch)?) } else { None };
         outputs.member_log_densities.iter_mut().for_each(|target| target.fill(f32::NAN));
 
-        let (lines, mut waiting, mut has_sums) = (grid.lines(), 0, false);
+        let (lines, mut waiting) = (grid.lines(), 0);
         for component in &self.components {
             let Some(member) = reader.read(level, batch, component.density.source, grid.order)? else {
                 continue;
             };
             if waiting > 0 && (skipping.is_some() || (waiting + 1) * lines > WAITING_LINES) {
                 sums.add(level, terms, std::mem::take(&mut waiting));
-                has_sums = true;
             }
             if let Some(Skipping { negligible, log_tolerance, .. }) = &mut skipping {
                 *log_tolerance = if wants_densities { LOG_TOLERANCE } else { LOG_SHARE };
-                match has_sums && !wants_densities {
+                match !sums.is_empty() && !wants_densities {
                     true => self.allow(level, grid, &sums, negligible),
                     false => negligible.fill(Line::splat(f32::NEG_INFINITY)),
                 }
